@@ -1,0 +1,106 @@
+"""The one map between users' codes and names and the dense indices used inside."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fewclick.core.errors import InputError
+
+MOST_CODE = 255
+NOISE_CODES = (7, 18)
+
+ASPRS_NAMES = {
+    0: "never classified",
+    1: "unclassified",
+    2: "ground",
+    3: "low vegetation",
+    4: "medium vegetation",
+    5: "high vegetation",
+    6: "building",
+    7: "low noise",
+    9: "water",
+    10: "rail",
+    11: "road surface",
+    13: "wire guard",
+    14: "wire conductor",
+    15: "transmission tower",
+    16: "wire connector",
+    17: "bridge deck",
+    18: "high noise",
+    19: "overhead structure",
+    20: "ignored ground",
+    21: "snow",
+    22: "temporal exclusion",
+}
+_STANDARD_CODES = {name: code for code, name in ASPRS_NAMES.items()}
+_EVERYDAY_CODES = {"other": 1, "unassigned": 1, "vegetation": 5, "buildings": 6, "noise": 7, "road": 11, "bridge": 17}
+# Codes with no standard meaning. Those below 32 come first, since LAS formats 0 to 5 hold no others.
+_FREE_CODES = (*range(23, 32), *range(64, MOST_CODE + 1))
+
+
+def _key(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def _as_code(word: str) -> int | None:
+    """The code that `2`, or a spreadsheet's `2.0`, stands for."""
+    whole, _, fraction = word.strip().replace(",", ".").partition(".")
+    return int(whole) if whole.removeprefix("-").isdecimal() and not fraction.strip("0") else None
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Class `i` is called `names[i]` and is written as `codes[i]`. `colours[i]` is `#rrggbb`, or empty."""
+
+    codes: tuple[int, ...]
+    names: tuple[str, ...]
+    colours: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "codes", tuple(map(int, self.codes)))
+        object.__setattr__(self, "names", tuple(self.names))
+        object.__setattr__(self, "colours", tuple(self.colours) or ("",) * len(self.codes))
+        if not len(self.codes) == len(self.names) == len(self.colours):
+            raise InputError("classes need one name, and at most one colour, for each code")
+        keys = [_key(name) for name in self.names]
+        for at, (code, name) in enumerate(zip(self.codes, self.names, strict=True)):
+            if not 0 <= code <= MOST_CODE:
+                raise InputError(f"class '{name}' has code {code}; codes run from 0 to {MOST_CODE}")
+            if code in self.codes[:at]:
+                raise InputError(f"code {code} is given to both '{self.names[self.codes.index(code)]}' and '{name}'")
+            if keys[at] in keys[:at]:
+                raise InputError(f"class '{name}' has two codes, {self.codes[keys.index(keys[at])]} and {code}")
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @classmethod
+    def infer(cls, words: Iterable[str]) -> "Classes":
+        """Classes for the names and codes in `words`: ASPRS codes for standard names, free codes for the rest."""
+        spelling: dict[str, str] = {}
+        named: dict[int, str] = {}
+        for word in words:
+            if (code := _as_code(word)) is None:
+                spelling.setdefault(_key(word), word.strip())
+            else:
+                named[code] = ASPRS_NAMES.get(code, str(code))
+        for key in sorted(spelling, key=lambda key: (key not in _STANDARD_CODES, key)):
+            code = _STANDARD_CODES.get(key)
+            if code is None:
+                code = next((c for c in (_EVERYDAY_CODES.get(key), *_FREE_CODES) if c and c not in named), None)
+            if code is None:
+                raise InputError(f"{len(spelling)} different class names are more than LAS has free codes for")
+            named[code] = spelling[key]
+        return cls(tuple(sorted(named)), tuple(named[code] for code in sorted(named)))
+
+    def find(self, word: str) -> int | None:
+        """The index of the class with this name, in any case, or else with this code."""
+        keys, code = [_key(name) for name in self.names], _as_code(word)
+        if _key(word) in keys:
+            return keys.index(_key(word))
+        return self.codes.index(code) if code in self.codes else None
+
+    def select(self, indices: Iterable[int]) -> "Classes":
+        kept = list(indices)
+        return Classes(
+            tuple(self.codes[i] for i in kept), tuple(self.names[i] for i in kept), tuple(self.colours[i] for i in kept)
+        )

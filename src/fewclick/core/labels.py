@@ -1,0 +1,69 @@
+"""The few labelled points: as the user gave them, and once found in their scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewclick.core.arrays import Floats, Ints
+from fewclick.core.classes import Classes
+from fewclick.core.errors import InputError
+
+
+class Labels:
+    """Clicks by position: `Labels(xyz, ["ground", "building", ...])`.
+
+    `names` holds a class name or code for each click. `scans` says which scan each is in: a file name with as
+    many parent folders as tell it from the others, or empty for whichever scan has a point there. `source` and
+    `rows` say where each was read, for messages.
+    """
+
+    def __init__(
+        self,
+        xyz: ArrayLike,
+        names: Sequence[str | int],
+        *,
+        scans: Sequence[str] | None = None,
+        classes: Classes | None = None,
+        source: str = "labels",
+        rows: Sequence[int] | None = None,
+    ) -> None:
+        words = [str(name) for name in names]
+        self.xyz: Floats = np.asarray(xyz, dtype=np.float64)
+        self.scans = [""] * len(words) if scans is None else list(scans)
+        self.source = source
+        self.rows = list(range(1, len(words) + 1) if rows is None else rows)
+        if not words:
+            raise InputError(f"{source}: there are no labelled points")
+        if self.xyz.shape != (len(words), 3) or len(self.scans) != len(words):
+            raise InputError(f"{source}: each click needs x, y, z and a class; got {self.xyz.shape} and {len(words)}")
+        if not (finite := np.isfinite(self.xyz).all(axis=1)).all():
+            raise InputError(f"{self.where(int(finite.argmin()))}: the position is not a finite number")
+        try:
+            self.classes = classes or Classes.infer(dict.fromkeys(words))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        found = {word: self.classes.find(word) for word in dict.fromkeys(words)}
+        for word, index in found.items():
+            if index is None:
+                known = ", ".join(self.classes.names)
+                raise InputError(f"{self.where(words.index(word))}: unknown class '{word}'; the classes are {known}")
+        self.indices: Ints = np.array([found[word] for word in words], dtype=np.int64)
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def where(self, click: int) -> str:
+        return f"{self.source}, row {self.rows[click]}"
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """The clicks of one scan by point number: point `points[i]` is of the class with index `indices[i]`."""
+
+    points: Ints
+    indices: Ints
+
+    def __len__(self) -> int:
+        return len(self.points)

@@ -1,0 +1,53 @@
+"""What a model says about a scan."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewclick.core.arrays import Array, Floats, Ints
+from fewclick.core.classes import Classes
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Class probabilities per voxel, expanded to points on demand.
+
+    A point whose `voxel_of_point` is −1 was not predicted (withheld, noise, not finite): it keeps its entry of
+    `original_codes`, and its confidence, entropy and probabilities are 0.
+    """
+
+    classes: Classes
+    voxel_probabilities: Floats
+    voxel_of_point: Ints
+    original_codes: Ints
+
+    def __len__(self) -> int:
+        return len(self.voxel_of_point)
+
+    @cached_property
+    def codes(self) -> Ints:
+        """Each point's class code."""
+        voxel_codes = np.array(self.classes.codes, np.uint8)[self.voxel_probabilities.argmax(axis=1)]
+        return np.where(self.voxel_of_point < 0, self.original_codes, self._per_point(voxel_codes))
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The probability of each point's class."""
+        return self._per_point(self.voxel_probabilities.max(axis=1))
+
+    @cached_property
+    def entropy(self) -> Floats:
+        """Each point's entropy, from 0 (sure) to 1 (all classes equally likely)."""
+        p = self.voxel_probabilities
+        nats = np.abs((p * np.log(np.maximum(p, np.finfo(p.dtype).tiny))).sum(axis=1))
+        return self._per_point(np.minimum(nats / float(np.log(len(self.classes))), 1))
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """Points × classes, in the order of `classes`."""
+        return self._per_point(self.voxel_probabilities)
+
+    def _per_point(self, values: Array) -> Array:
+        unpredicted = np.zeros((1, *values.shape[1:]), values.dtype)
+        return np.concatenate([values, unpredicted])[self.voxel_of_point]

@@ -1,0 +1,1 @@
+"""Voxels, neighbours and shape features."""

@@ -1,0 +1,1 @@
+"""Scans, clicks, classes and models on disk."""

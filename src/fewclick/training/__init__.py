@@ -1,0 +1,1 @@
+"""Crops, augmentation, losses and the loop."""
