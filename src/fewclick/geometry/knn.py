@@ -1,0 +1,138 @@
+"""Exact nearest neighbours among points that are already in Morton order.
+
+Runs of 16 points are the leaves of a tree of boxes. A leaf's points search it together, one in each vector
+lane, and keep their neighbours sorted by a chain of min and max, so that no step branches on a distance.
+"""
+
+import numpy as np
+from llvmlite import ir
+
+from fewclick.core.arrays import Floats, Ints
+from fewclick.geometry.jit import prange, serial, thread_count, threaded
+from fewclick.geometry.simd import INDEX, Emitter, Value, emitted
+
+_LEAF = 16
+_AXES = 4  # x, y, z, and one along which groups lie out of each other's reach
+_GROUP_GAP = 1e15
+_OUT_OF_REACH = int(np.float32(1e29).view(np.int32)) << 32  # a key: squared distance, then point number
+_FLOATS, _INTS, _KEYS = (ir.VectorType(kind, _LEAF) for kind in (ir.FloatType(), ir.IntType(32), INDEX))
+
+
+def nearest_neighbours(xyz: Floats | Ints, k: int, groups: Ints | None = None) -> tuple[Ints, Floats]:
+    """Each point's `k` nearest other points of its own group, and the squared distances to them (both N × k).
+
+    Nearest first; equal distances go to the lower point number. Where there are fewer than `k`, the rest are −1 at
+    infinite distance. Any order of points gives the right answer, but only a spatial order gives it quickly.
+    """
+    points = np.empty((len(xyz), _AXES), np.float32)
+    points[:, :3], points[:, 3] = xyz, 0 if groups is None else groups * _GROUP_GAP
+    neighbours, squared = np.empty((len(xyz), k), np.int32), np.empty((len(xyz), k), np.int32)
+    if neighbours.size:
+        _search(points, _boxes(points), neighbours, squared, thread_count())
+    return neighbours, squared.view(np.float32)
+
+
+@serial
+def _boxes(points: Floats) -> Floats:
+    """Lows, then highs, of each node of a complete binary tree whose root is node 1."""
+    leaves = 1
+    while leaves * _LEAF < len(points):
+        leaves *= 2
+    boxes = np.empty((2 * leaves, 2 * _AXES), np.float32)
+    for node in range(2 * leaves - 1, 0, -1):
+        for axis in range(_AXES):
+            low, high = np.inf, -np.inf
+            if node < leaves:
+                for child in range(2 * node, 2 * node + 2):
+                    low, high = min(low, boxes[child, axis]), max(high, boxes[child, _AXES + axis])
+            else:
+                for point in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(points))):
+                    low, high = min(low, points[point, axis]), max(high, points[point, axis])
+            boxes[node, axis], boxes[node, _AXES + axis] = low, high
+    return boxes
+
+
+def _keys(e: Emitter, steps: list[Value], number: Value) -> Value:
+    squared = _FLOATS(None)
+    for step in steps:  # not fused, so that every CPU rounds alike
+        squared = e.builder.fadd(squared, e.builder.fmul(step, step))
+    bits = e.builder.zext(e.builder.bitcast(squared, _INTS), _KEYS)
+    return e.builder.or_(e.builder.shl(bits, e.splat(INDEX(32), _LEAF)), e.splat(number, _LEAF))
+
+
+def _lanes_improved(e: Emitter, keys: Value, best: Value) -> Value:
+    worst = e.load(e.row(best, e.plus(e.size(best, 0), -1)), _LEAF)
+    return e.builder.zext(e.builder.bitcast(e.builder.icmp_signed("<", keys, worst), ir.IntType(_LEAF)), INDEX)
+
+
+@emitted
+def _reaches(e: Emitter, queries: Value, best: Value, boxes: Value, node: Value) -> Value:
+    """Whether the box of `node` could hold a better neighbour for any query."""
+    b, gaps = e.builder, []
+    for axis in range(_AXES):
+        query = e.load(e.row(queries, INDEX(axis)), _LEAF)
+        low, high = (e.splat(b.load(e.offset(e.row(boxes, node), at)), _LEAF) for at in (axis, _AXES + axis))
+        closest = b.select(b.fcmp_ordered("<", query, low), low, query)
+        gaps.append(b.fsub(query, b.select(b.fcmp_ordered(">", query, high), high, closest)))
+    return _lanes_improved(e, _keys(e, gaps, INDEX(0)), best)
+
+
+@emitted
+def _offer(e: Emitter, queries: Value, best: Value, points: Value, point: Value, first_query: Value) -> None:
+    """Insert `point` into the sorted neighbours of every query but itself."""
+    b = e.builder
+    steps = [
+        b.fsub(e.load(e.row(queries, INDEX(axis)), _LEAF), e.splat(b.load(e.offset(e.row(points, point), axis)), _LEAF))
+        for axis in range(_AXES)
+    ]
+    itself = b.icmp_signed("==", _KEYS(list(range(_LEAF))), e.splat(b.sub(point, first_query), _LEAF))
+    keys = b.select(itself, e.splat(INDEX(_OUT_OF_REACH), _LEAF), _keys(e, steps, point))
+    carried = e.variable(keys)
+    with e.when(_lanes_improved(e, keys, best), "!=", 0), e.loop(INDEX(0), e.size(best, 0)) as (rank, _):
+        held, offered = e.load(e.row(best, rank), _LEAF), b.load(carried)
+        e.store(e.least(held, offered), e.row(best, rank))
+        b.store(e.most(held, offered), carried)
+
+
+@serial
+def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best: Ints, stack: Ints) -> None:
+    leaves, first = len(boxes) // 2, leaf * _LEAF
+    for lane in range(_LEAF):
+        for axis in range(_AXES):
+            queries[axis, lane] = points[min(first + lane, len(points) - 1), axis]
+        for rank in range(len(best)):
+            best[rank, lane] = _OUT_OF_REACH
+    # The leaf itself is searched first, then the sibling of each of its ancestors, nearest first.
+    depth = 0
+    while leaves >> depth > 1:
+        depth += 1
+    for height in range(depth):
+        stack[depth - 1 - height] = ((leaves + leaf) >> height) ^ 1
+    stack[depth] = leaves + leaf
+    while depth >= 0:
+        node = stack[depth]
+        depth -= 1
+        if not _reaches((queries, best, boxes, node)):
+            continue
+        if node < leaves:
+            stack[depth + 1], stack[depth + 2] = 2 * node + 1, 2 * node
+            depth += 2
+        else:
+            for point in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(points))):
+                _offer((queries, best, points, point, first))
+
+
+@threaded
+def _search(points: Floats, boxes: Floats, neighbours: Ints, squared_bits: Ints, threads: int) -> None:
+    k, leaves, run = neighbours.shape[1], -(-len(points) // _LEAF), 16
+    for thread in prange(threads):
+        queries, best = np.empty((_AXES, _LEAF), np.float32), np.empty((k, _LEAF), np.int64)
+        stack = np.empty(128, np.int64)
+        for first_leaf in range(thread * run, leaves, threads * run):
+            for leaf in range(first_leaf, min(first_leaf + run, leaves)):
+                _search_leaf(points, boxes, leaf, queries, best, stack)
+                for point in range(leaf * _LEAF, min((leaf + 1) * _LEAF, len(points))):
+                    for rank in range(k):
+                        key = best[rank, point - leaf * _LEAF]
+                        neighbours[point, rank] = key & 0xFFFFFFFF if key < _OUT_OF_REACH else -1
+                        squared_bits[point, rank] = key >> 32 if key < _OUT_OF_REACH else 0x7F800000

@@ -1,0 +1,16 @@
+"""The Numba kernels, as `fewclick.sparse.ops.Kernels` describes them."""
+
+from fewclick.sparse.cpu.convolution import convolve, weight_gradient
+from fewclick.sparse.cpu.gather import gather_sum, scatter_sum
+from fewclick.sparse.cpu.norm import affine_relu, moments, norm_gradient, relu_sums
+
+__all__ = [
+    "affine_relu",
+    "convolve",
+    "gather_sum",
+    "moments",
+    "norm_gradient",
+    "relu_sums",
+    "scatter_sum",
+    "weight_gradient",
+]

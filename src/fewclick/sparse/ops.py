@@ -1,0 +1,165 @@
+"""The differentiable sparse operations. Each has one autograd wrapper around a backend's kernels."""
+
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from fewclick.sparse import cpu, reference
+from fewclick.sparse.topology import Backend, ConvMap, Links, Neighbours
+
+
+class Kernels(Protocol):
+    """What a backend provides: functions of contiguous tensors, which know nothing of autograd."""
+
+    def convolve(self, x: Tensor, weight: Tensor, links: Links, mirrored: bool, residual: Tensor | None) -> Tensor:
+        """residual + Σk x[table[:, k]] @ weight[k], reading `weight` (any strides) from its end if `mirrored`."""
+
+    def weight_gradient(self, x: Tensor, grad: Tensor, links: Links) -> Tensor:
+        """For each offset k, x[table[:, k]].T @ grad."""
+
+    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each column's mean and biased variance."""
+
+    def affine_relu(self, x: Tensor, mean: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+        """relu((x − mean) · gain + shift)."""
+
+    def relu_sums(self, x: Tensor, out: Tensor, grad: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
+        """Column sums of g and of g · (x − mean), where g = grad · (out > 0)."""
+
+    def norm_gradient(
+        self, x: Tensor, out: Tensor, grad: Tensor, mean: Tensor, gain: Tensor, slope: Tensor, level: Tensor
+    ) -> Tensor:
+        """(grad · (out > 0) − (x − mean) · slope − level) · gain."""
+
+    def gather_sum(self, values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        """Σj weights[:, j] · values[rows[:, j]], skipping rows of −1."""
+
+    def scatter_sum(self, grad: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        """The transpose of `gather_sum`."""
+
+
+def _kernels(backend: Backend, x: Tensor) -> Kernels | None:
+    """The kernels that serve `x`, or None for plain torch."""
+    suits_cpu = x.is_cpu and x.dtype == torch.float32
+    if backend == "cpu" and not suits_cpu:
+        raise ValueError(f"the cpu backend takes float32 on the CPU, not {x.dtype} on {x.device}")
+    return cpu if suits_cpu and backend != "reference" else None
+
+
+def _require_shape(name: str, tensor: Tensor, *shape: int) -> None:
+    """The kernels do not check bounds, so this is what keeps them inside their arrays."""
+    if tensor.shape != shape:
+        raise ValueError(f"{name} has shape {tuple(tensor.shape)}, but {shape} is needed")
+
+
+def convolve(x: Tensor, weight: Tensor, conv_map: ConvMap, residual: Tensor | None = None) -> Tensor:
+    """x: inputs × C, weight: offsets × C × D, residual and result: outputs × D."""
+    outputs, offsets = conv_map.forward.table.shape
+    _require_shape("the input", x, len(conv_map.backward.table), weight.shape[1])
+    _require_shape("the weight", weight, offsets, *weight.shape[-2:])
+    if residual is not None:
+        _require_shape("the residual", residual, outputs, weight.shape[2])
+    if (kernels := _kernels(conv_map.backend, x)) is None:
+        return reference.convolve(x, weight, conv_map.forward, residual)
+    return _apply(_Convolve, kernels, conv_map, x.contiguous(), weight, residual)
+
+
+def norm_relu(x: Tensor, norm: torch.nn.BatchNorm1d, backend: Backend) -> Tensor:
+    """relu(norm(x)) for x: N × C. A single row has no variance, so it is normalised by the running statistics."""
+    _require_shape("the input", x, len(x), norm.num_features)
+    assert norm.running_mean is not None and norm.running_var is not None
+    momentum = norm.momentum if norm.training and len(x) > 1 else None
+    settings = norm.weight, norm.bias, norm.running_mean, norm.running_var, momentum, norm.eps
+    if (kernels := _kernels(backend, x)) is None:
+        return reference.norm_relu(x, *settings)
+    return _apply(_NormRelu, kernels, x.contiguous(), *settings)
+
+
+def gather_sum(values: Tensor, neighbours: Neighbours, weights: Tensor) -> Tensor:
+    """Σj weights[i, j] · values[neighbours.rows[i, j]] for values: N × C. The N × K weights are constants."""
+    _require_shape("the values", values, len(neighbours.rows), values.shape[-1])
+    _require_shape("the weights", weights, *neighbours.rows.shape)
+    weights = weights.detach().to(values.dtype).contiguous()
+    if (kernels := _kernels(neighbours.backend, values)) is None:
+        return reference.gather_sum(values, neighbours.rows, weights)
+    return _apply(_GatherSum, kernels, values.contiguous(), neighbours.rows, weights)
+
+
+def _apply(function: Any, *arguments: Any) -> Tensor:
+    result: Tensor = function.apply(*arguments)
+    return result
+
+
+class _Convolve(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, kernels: Kernels, conv_map: ConvMap, x: Tensor, weight: Tensor, residual: Tensor | None
+    ) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        ctx.kernels, ctx.conv_map = kernels, conv_map
+        return kernels.convolve(x, weight, conv_map.forward, False, None if residual is None else residual.contiguous())
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), conv_map, grad = ctx.saved_tensors, ctx.conv_map, grad.contiguous()
+        _, _, needs_x, needs_weight, needs_residual = ctx.needs_input_grad
+        return (
+            None,
+            None,
+            ctx.kernels.convolve(grad, weight.mT, conv_map.backward, conv_map.mirrored, None) if needs_x else None,
+            ctx.kernels.weight_gradient(x, grad, conv_map.forward) if needs_weight else None,
+            grad if needs_residual else None,
+        )
+
+
+class _NormRelu(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        kernels: Kernels,
+        x: Tensor,
+        scale: Tensor,
+        shift: Tensor,
+        running_mean: Tensor,
+        running_variance: Tensor,
+        momentum: float | None,
+        eps: float,
+    ) -> Tensor:
+        if momentum is None:
+            mean, variance = running_mean.clone(), running_variance
+        else:
+            mean, variance = kernels.moments(x)
+            running_mean.lerp_(mean, momentum)
+            running_variance.lerp_(variance * (len(x) / (len(x) - 1)), momentum)
+        sharpness = torch.rsqrt(variance + eps)
+        gain = scale * sharpness
+        out = kernels.affine_relu(x, mean, gain, shift)
+        ctx.save_for_backward(x, out, mean, sharpness, gain)
+        ctx.kernels, ctx.row_share = kernels, 0 if momentum is None else 1 / len(x)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, out, mean, sharpness, gain), grad = ctx.saved_tensors, grad.contiguous()
+        grad_shift, centred = ctx.kernels.relu_sums(x, out, grad, mean)
+        grad_scale = centred * sharpness
+        slope, level = grad_scale * sharpness * ctx.row_share, grad_shift * ctx.row_share
+        grad_x = ctx.kernels.norm_gradient(x, out, grad, mean, gain, slope, level)
+        return None, grad_x, grad_scale, grad_shift, None, None, None, None
+
+
+class _GatherSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Kernels, values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(rows, weights)
+        ctx.kernels = kernels
+        return kernels.gather_sum(values, rows, weights)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, ctx.kernels.scatter_sum(grad.contiguous(), *ctx.saved_tensors), None, None

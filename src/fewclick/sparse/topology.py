@@ -1,0 +1,118 @@
+"""Which voxel feeds which, on every level of a U-Net: planned once a batch, shared by all layers and both passes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewclick.core.grid import Grid
+from fewclick.geometry.knn import nearest_neighbours
+from fewclick.geometry.pyramid import Storey, build_pyramid
+
+Backend = Literal["auto", "cpu", "reference"]
+_Plan = TypeVar("_Plan")
+
+
+class Links:
+    """`table[row, k]` is the input row that kernel offset `k` brings to output `row`, or −1."""
+
+    def __init__(self, table: Tensor) -> None:
+        self.table = table
+        self._plans: dict[Callable[[Tensor], Any], Any] = {}
+
+    def plan(self, planner: Callable[[Tensor], _Plan]) -> _Plan:
+        """The table in the form that one backend's kernels read, made on first use."""
+        if planner not in self._plans:
+            self._plans[planner] = planner(self.table)
+        plan: _Plan = self._plans[planner]
+        return plan
+
+
+@dataclass(frozen=True)
+class ConvMap:
+    """The links of a convolution and of its input gradient.
+
+    A submanifold convolution is its own transpose with the offsets reversed, so both are then the same object.
+    """
+
+    forward: Links
+    backward: Links
+    backend: Backend
+
+    @property
+    def mirrored(self) -> bool:
+        return self.forward is self.backward
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Each voxel's nearest other voxels, and ways to weigh them. All are N × K.
+
+    Where there are fewer than K, the rest are row −1, at infinite distance and of weight 0.
+    """
+
+    rows: Tensor
+    squared_distances: Tensor
+    backend: Backend
+
+    @cached_property
+    def found(self) -> Tensor:
+        return (self.rows >= 0).float()
+
+    @cached_property
+    def equal(self) -> Tensor:
+        return _shares(self.found)
+
+    @cached_property
+    def inverse_square(self) -> Tensor:
+        return _shares(self.squared_distances.reciprocal())
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(dim=1, keepdim=True).clamp_(min=1e-30)
+
+
+class Level:
+    """One resolution. `same` maps it to itself by 3³, `down` to the next level by 2³, and `up` back from there."""
+
+    def __init__(self, storey: Storey, backend: Backend, device: torch.device | str) -> None:
+        self.cells, self.items, self.backend, self._device = storey.cells, storey.items, backend, device
+        around, children, parents = (
+            Links(torch.from_numpy(table).to(device)) for table in (storey.neighbours, storey.children, storey.parents)
+        )
+        self.same = ConvMap(around, around, backend)
+        self.down = ConvMap(children, parents, backend)
+        self.up = ConvMap(parents, children, backend)
+        self._nearest: dict[int, Neighbours] = {}
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def nearest(self, k: int) -> Neighbours:
+        """The `k` nearest other voxels in the same batch item. Distances are in this level's voxels."""
+        if k not in self._nearest:
+            found = nearest_neighbours(self.cells, k, self.items)
+            rows, squared = (torch.from_numpy(array).to(self._device) for array in found)
+            self._nearest[k] = Neighbours(rows, squared, self.backend)
+        return self._nearest[k]
+
+
+class Topology(Sequence[Level]):
+    """`levels` resolutions of a batch. Features have one row a voxel: those of `grids[0]`, then `grids[1]`, ..."""
+
+    def __init__(
+        self, grids: Sequence[Grid], levels: int, backend: Backend = "auto", device: torch.device | str = "cpu"
+    ) -> None:
+        cells = np.concatenate([grid.cells for grid in grids])
+        items = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
+        self._levels = [Level(storey, backend, device) for storey in build_pyramid(cells, items, levels)]
+
+    def __len__(self) -> int:
+        return len(self._levels)
+
+    def __getitem__(self, level: Any) -> Any:
+        return self._levels[level]
