@@ -1,0 +1,51 @@
+"""Colours from 0 to 1 for classes and for scans."""
+
+from itertools import product
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb, to_rgba_array
+
+from fewclick.core.arrays import Floats, Ints
+from fewclick.core.classes import Classes
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+
+# Okabe and Ito's colours, after a sand for the first class, which is usually ground or floor.
+_FIRST_CHOICES = ("#d9cba8", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#f0e442", "#0072b2", "#e69f00")
+# Linear RGB as seen with full colour vision, without red cones and without green cones (Viénot's projections).
+_VISIONS = np.array(
+    [np.eye(3), [[0.11, 0.89, 0], [0.11, 0.89, 0], [0, 0, 1]], [[0.29, 0.71, 0], [0.29, 0.71, 0], [-0.02, 0.02, 1]]]
+)
+
+
+def class_colours(classes: Classes) -> Floats:
+    """Classes × 3. A class with no colour gets one that colour-blind readers too can tell from the others."""
+    try:
+        given = {at: to_rgb(colour) for at, colour in enumerate(classes.colours) if colour}
+    except ValueError:
+        raise InputError(f"class colours are written #rrggbb; got {', '.join(filter(None, classes.colours))}") from None
+    spare = np.vstack([to_rgba_array(_FIRST_CHOICES)[:, :3], list(product(np.linspace(0.2, 0.9, 7), repeat=3))])
+    colours, gaps = np.zeros((len(classes), 3)), np.full(len(spare), np.inf)
+    for at in sorted(range(len(classes)), key=lambda at: at not in given):
+        clear = np.flatnonzero(gaps[: len(_FIRST_CHOICES)] > 0.1)
+        colours[at] = given.get(at, spare[clear[0] if len(clear) else gaps.argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(_as_seen(spare) - _as_seen(colours[[at]]), axis=1).min(axis=0))
+    return colours
+
+
+def _as_seen(rgb: Floats) -> Floats:
+    """Visions × 3 × colours."""
+    return np.asarray((_VISIONS @ rgb.T**2.2).clip(0) ** (1 / 2.2))
+
+
+def scan_colours(cloud: Cloud, points: Ints) -> Floats:
+    """The points' own colours, whatever their bit depth; by height where the scan has none, or one throughout."""
+    if "rgb" in cloud.fields:
+        rgb = np.nan_to_num(cloud.fields["rgb"][points].astype(np.float32), posinf=0).clip(0)
+        if (rgb != rgb[0]).any():
+            white = np.quantile(rgb[::7], 0.999) or rgb.max()
+            return np.asarray(np.minimum(rgb / white, 1))
+    z = cloud.xyz[points, 2]
+    low, high = np.quantile(z[::7], (0.01, 0.995))
+    return np.asarray(colormaps["cividis"](np.interp(z, (low, high + 1e-9), (0.25, 1))))[:, :3]

@@ -1,0 +1,112 @@
+"""One picture of a result: the clicks, the classes, and where the model is unsure."""
+
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from fewclick.core.arrays import Array, Floats
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+from fewclick.core.labels import Labels
+from fewclick.core.prediction import Prediction
+from fewclick.report.colours import class_colours, scan_colours
+from fewclick.report.render import View
+
+_DPI, _WIDTH_PX, _PANEL_PX, _MARGIN_PX, _LEGEND_ROW_PX = 100, 1800, 584, 24, 29
+_INK, _FAINT_INK, _UNPREDICTED = "#1c2430", "#667085", (0.6, 0.6, 0.6)
+_ENTROPY = LinearSegmentedColormap.from_list("entropy", ["#dfe5ec", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
+
+
+def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Prediction, title: str = "") -> None:
+    """Writes a PNG, whatever the suffix of `path`. Clicks that `labels` places in other scans are left out."""
+    if len(prediction) != len(cloud):
+        raise InputError(f"{cloud.name} has {len(cloud):,} points, but the prediction has {len(prediction):,}")
+    if not np.isfinite(cloud.xyz).all(axis=1).any():
+        raise InputError(f"{cloud.name}: there are no points to draw")
+    view = View(cloud.xyz * cloud.units_m, _PANEL_PX, _PANEL_PX)
+    classes, colours = prediction.classes, class_colours(prediction.classes)
+    names = [name if len(name) <= 32 else name[:31] + "…" for name in classes.names]
+    columns = min(len(names), (2 * _PANEL_PX - 80) // (55 + 11 * max(map(len, names))))
+    top_px = 148 if title else 92
+    key_px = top_px + view.height_px + 18
+    height_px = key_px + max(2, -(-len(names) // columns)) * _LEGEND_ROW_PX + 16
+    figure = Figure((_WIDTH_PX / _DPI, height_px / _DPI), _DPI)
+
+    def place(left: float, top: float, width: float, height: float) -> Axes:
+        return figure.add_axes(
+            (left / _WIDTH_PX, 1 - (top + height) / height_px, width / _WIDTH_PX, height / height_px)
+        )
+
+    def write(left: float, top: float, text: str, size: float, colour: str = _INK, weight: str = "normal") -> None:
+        x, y = left / _WIDTH_PX, 1 - top / height_px
+        figure.text(x, y, text, size=size, color=colour, weight=weight, parse_math=False, usetex=False)
+
+    def panel(column: int, rgb: Floats, heading: str, caption: str) -> Axes:
+        left = _MARGIN_PX + column * _PANEL_PX
+        write(left + 16, top_px - 46, heading, 17, weight="bold")
+        write(left + 16, top_px - 18, caption, 13.5, _FAINT_INK)
+        axes = place(left, top_px, view.width_px, view.height_px)
+        axes.imshow(view.paint(rgb), extent=(0, view.width_px, view.height_px, 0), interpolation="nearest")
+        axes.set_axis_off()
+        axes.set_autoscale_on(False)
+        return axes
+
+    colour_of_code = np.full((256, 3), _UNPREDICTED)
+    colour_of_code[list(classes.codes)] = colours
+    predicted = prediction.voxel_of_point[view.points, None] >= 0
+    class_rgb = np.where(predicted, colour_of_code[prediction.codes[view.points].astype(np.uint8)], _UNPREDICTED)
+    entropy_rgb = np.where(predicted, _ENTROPY(prediction.entropy[view.points])[:, :3], _UNPREDICTED)
+    clicks_px, click_codes = _clicks_in_view(view, cloud, labels)
+    count = len(click_codes)
+
+    write(_MARGIN_PX + 16, 52, title, 22, weight="bold")
+    scan = panel(0, scan_colours(cloud, view.points), "Scan", f"{count:,} click{'s' * (count != 1)}")
+    panel(1, class_rgb, "Prediction", f"{np.count_nonzero(prediction.voxel_of_point >= 0):,} points labelled")
+    panel(2, entropy_rgb, "Entropy", "where the model is unsure")
+    _mark_clicks(scan, clicks_px, colour_of_code[click_codes])
+    _draw_legend(place(_MARGIN_PX + 16, key_px, 2 * _PANEL_PX - 16, 1), names, colours, columns)
+    _draw_entropy_bar(place(_MARGIN_PX + 2.2 * _PANEL_PX, key_px + 3, 0.6 * _PANEL_PX, 13))
+    png = BytesIO()
+    figure.savefig(png, format="png", dpi=_DPI, facecolor="white")
+    Path(path).write_bytes(png.getvalue())
+
+
+def _clicks_in_view(view: View, cloud: Cloud, labels: Labels) -> tuple[Floats, Array]:
+    """The pixels and class codes of this scan's clicks."""
+    own_path = "" if cloud.path is None else cloud.path.absolute().as_posix()
+    mine = np.array([not (scan and own_path) or own_path.endswith("/" + scan.lstrip("/")) for scan in labels.scans])
+    pixels = view.project(labels.xyz * cloud.units_m)
+    mine &= ((pixels >= 0) & (pixels <= (view.width_px, view.height_px))).all(axis=1)
+    return pixels[mine], np.array(labels.classes.codes)[labels.indices[mine]]
+
+
+def _mark_clicks(axes: Axes, pixels: Floats, rgb: Floats) -> None:
+    """A white ring inside a dark one shows on any background. Markers shrink as they crowd."""
+    area = np.clip(9000 / max(len(pixels), 1), 8, 85)
+    for scale, colour in ((2.1, _INK), (1.65, "white"), (0.85, rgb)):
+        axes.scatter(*pixels.T, s=scale * area, color=colour, linewidths=0, clip_on=False)
+
+
+def _draw_legend(axes: Axes, names: list[str], colours: Floats, columns: int) -> None:
+    axes.set_axis_off()
+    dots = [Line2D([], [], color=tuple(colour), marker="o", markersize=13, linestyle="") for colour in colours]
+    # Names are set afterwards, since a legend drops those that start with an underscore.
+    legend = axes.legend(
+        dots, [""] * len(dots), ncols=columns, loc="upper right", frameon=False, fontsize=14,
+        borderpad=0, borderaxespad=0, handlelength=1, handletextpad=0.5, columnspacing=1.3, labelspacing=0.45,
+    )  # fmt: skip
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, color=_INK, parse_math=False, usetex=False)
+
+
+def _draw_entropy_bar(axes: Axes) -> None:
+    bar = axes.figure.colorbar(ScalarMappable(Normalize(0, 1), _ENTROPY), cax=axes, orientation="horizontal")
+    bar.set_ticks([0, 0.5, 1], labels=["0  sure", "0.5", "1  no idea"])
+    axes.tick_params(length=0, pad=7, labelsize=12.5, labelcolor=_FAINT_INK)
+    axes.spines[:].set_visible(False)

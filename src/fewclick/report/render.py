@@ -1,0 +1,111 @@
+"""Draws points as a viewer does: round splats, a depth buffer and eye-dome lighting."""
+
+from itertools import product
+
+import numpy as np
+
+from fewclick.core.arrays import Array, Floats, Ints, Mask
+
+_AZIMUTH_RAD, _ELEVATION_RAD = np.radians(24), np.radians(42)
+_OVERSAMPLING = 2
+_MOST_SAMPLE = 50_000
+_MOST_RADIUS_PX = 7.0
+_EMPTY = np.iinfo(np.int64).max
+
+
+class View:
+    """An oblique parallel view of N × 3 points in metres, at least one of them finite. Drawn once, painted often."""
+
+    def __init__(self, xyz_m: Floats, width_px: int, most_height_px: int) -> None:
+        shown = np.flatnonzero(np.isfinite(xyz_m).all(axis=1))
+        shown = shown[_without_strays(xyz_m[shown])]
+        shown = shown[_without_ceiling(xyz_m[shown])]
+        self._origin = xyz_m[shown[0]]
+        local = xyz_m[shown] - self._origin
+        self._axes = _camera_axes(_sample(local))
+        camera = self._axes @ local.T
+        low, high = camera.min(axis=1), camera.max(axis=1)
+        span, margin_px = np.maximum(high - low, 1e-6), 2 * _MOST_RADIUS_PX
+        self._px_per_m = min((width_px - margin_px) / span[0], (most_height_px - margin_px) / span[1])
+        self.width_px, self.height_px = width_px, round(span[1] * self._px_per_m + margin_px)
+        self._shift_px = (self.width_px / 2, self.height_px / 2, 0) - (low + high) / 2 * self._px_per_m
+        x, y, depth = (camera * self._px_per_m + self._shift_px[:, None]) * _OVERSAMPLING
+        nearest = _splat(x, y, depth, (self.height_px * _OVERSAMPLING, self.width_px * _OVERSAMPLING))
+        self._covered = nearest >= 0
+        self._light = _eye_dome(depth[nearest], self._covered)[self._covered]
+        self.points: Ints = shown[nearest[self._covered]]
+        """The point that each covered sample shows. Only these need a colour."""
+
+    def project(self, xyz_m: Floats) -> Floats:
+        """N × 2 pixels, right and down."""
+        return np.asarray((xyz_m - self._origin) @ self._axes.T * self._px_per_m + self._shift_px)[:, :2]
+
+    def paint(self, rgb: Floats) -> Array:
+        """A height × width × 3 image of bytes on white, from a colour of 0 to 1 for each of `points`."""
+        image = np.ones((*self._covered.shape, 3), np.float32)
+        image[self._covered] = rgb * self._light[:, None]
+        image = np.mean([image[y::_OVERSAMPLING, x::_OVERSAMPLING] for y, x in np.ndindex(2 * (_OVERSAMPLING,))], 0)
+        # The eye misses the lowest bits in so grainy an image, and they would be a third of the file.
+        return np.asarray(np.round(image * 51) * 5, np.uint8)
+
+
+def _sample(xyz: Floats) -> Floats:
+    return xyz[:: len(xyz) // _MOST_SAMPLE + 1]
+
+
+def _without_strays(xyz: Floats) -> Mask:
+    ranked = np.sort(_sample(xyz), axis=0)
+    tail = len(ranked) // 200 + (len(ranked) > 3)
+    low, high = ranked[tail], ranked[-1 - tail]
+    slack = 0.3 * (high - low).max()
+    return np.asarray(((xyz >= low - slack) & (xyz <= high + slack)).all(axis=1))
+
+
+def _without_ceiling(xyz_m: Floats) -> Mask:
+    """Lifts the lid off a room: a flat top, a storey above a floor, that spans most of the plan."""
+    sample = _sample(xyz_m)
+    floor_z, top_z = np.quantile(sample[:, 2], (0.02, 0.98))
+    cell, cut_z = np.floor(2 * sample[:, :2]) @ (1, 1j), top_z - 0.3
+    lidded = np.intersect1d(cell[sample[:, 2] > cut_z], cell[sample[:, 2] < floor_z + 0.3])
+    is_room = 1.9 < top_z - floor_z < 8 and len(lidded) > 0.5 * len(np.unique(cell))
+    return xyz_m[:, 2] < (cut_z if is_room else np.inf)
+
+
+def _camera_axes(xyz: Floats) -> Floats:
+    """Rows: right, down and away. The camera faces the long side of the tightest box around the plan."""
+    turns = np.radians(np.arange(-45, 45, 3))
+    boxes = np.outer(np.exp(-1j * turns), xyz[:, :2] @ (1, 1j))
+    width, depth = np.ptp(boxes.real, axis=1), np.ptp(boxes.imag, axis=1)
+    best = (width * depth).argmin()
+    turn = turns[best] + _AZIMUTH_RAD + np.pi / 2 * (depth[best] > 1.2 * width[best])
+    ahead, up = np.array([-np.sin(turn), np.cos(turn), 0]), np.array([0, 0, 1])
+    away = ahead * np.cos(_ELEVATION_RAD) - up * np.sin(_ELEVATION_RAD)
+    right = np.cross(ahead, up)
+    return np.array([right, np.cross(away, right), away])
+
+
+def _splat(x: Floats, y: Floats, depth: Floats, shape: tuple[int, int]) -> Ints:
+    """The nearest point at each pixel, or −1. Splats are just wide enough to close the gaps between points."""
+    # With depth above the point number in one integer, a minimum is a depth test.
+    keys = ((depth - depth.min()) * 256).astype(np.int64) << 32 | np.arange(len(x))
+    centres = np.full(shape, _EMPTY)
+    np.minimum.at(centres.ravel(), y.astype(np.int64) * shape[1] + x.astype(np.int64), keys)
+    rows, columns = np.nonzero(centres != _EMPTY)
+    area_px = 16**2 * np.count_nonzero(np.bincount(rows // 16 * shape[1] + columns // 16))
+    radius_px = float(np.clip(1.05 * np.sqrt(area_px / len(rows)), 1.5, _MOST_RADIUS_PX))
+    nearest, reach = centres.copy(), range(-int(radius_px), int(radius_px) + 1)
+    for offset in product(reach, reach):
+        if np.hypot(*offset) <= radius_px:
+            np.minimum(nearest, np.roll(centres, offset, (0, 1)), out=nearest)
+    return np.where(nearest == _EMPTY, -1, nearest & 0xFFFFFFFF)
+
+
+def _eye_dome(depth_px: Floats, covered: Mask) -> Floats:
+    """Darkens each pixel by how far it lies behind its neighbours, which shows shape without normals."""
+    depth = np.where(covered, depth_px, depth_px.max()).astype(np.float32)
+    shade = np.zeros_like(depth)
+    for step, axis in product((2, 5, 12), (0, 1)):
+        # Opposite neighbours cancel on a plane, so that level ground keeps its colour.
+        rise = sum(np.clip(depth - np.roll(depth, way, axis), -2 * step, 14 * step) for way in (step, -step))
+        shade += np.maximum(rise, 0) / step
+    return np.asarray(0.35 + 0.65 * np.exp(-0.035 * shade))
