@@ -90,7 +90,7 @@ class _Village:
         def has(chance: float) -> bool:
             return gate == 0 or self.rng.random() < chance
 
-        if has(0.88):
+        if has(0.94):
             centre, heading = at(-1.6, self.between(12.5, 14.5))
             self.build_house(centre, heading * np.exp(1j * self.rng.normal(0, 0.08)))
             drive, _ = self.survey.within(*at(5.4, 9), 1.4 + 4.8j)
@@ -184,14 +184,14 @@ class _Village:
 
     def hang_wires(self, addresses: Array) -> None:
         """Poles and wires are too thin for the orthophoto, so they take the colour of what is below them."""
-        metal, per_m = Material(_POWER_LINE, _ASPHALT, 0.15), max(2.0, 0.9 / self.survey.spacing_m)
+        metal, per_m = Material(_POWER_LINE, _ASPHALT, 0.15), max(2.5, 0.7 / self.survey.spacing_m)
         poles, headings = self.locate(addresses)
         for pole, heading in zip(poles, headings, strict=True):
             up_m, arm_m = self.between(0.3, 9, round(9 * per_m)), self.between(-1, 1, round(3 * per_m))
             shaft = pole + 0.12 * np.exp(1j * self.between(0, 6.3, len(up_m)))
             self.survey.echo(shaft, self.terrain(pole) + up_m, metal, 0)
             self.survey.echo(pole + 1j * heading * arm_m, np.full(len(arm_m), self.terrain(pole) + 8.6), metal, 0.3)
-        for offset_m in (-0.9, 0, 0.9):
+        for offset_m in (-0.9, 0.9):
             for start, end in pairwise(poles + 1j * headings * offset_m):
                 t = self.rng.random(round(abs(end - start) * per_m))
                 z = (1 - t) * self.terrain(start) + t * self.terrain(end) + 8.7 - 4.4 * t * (1 - t)

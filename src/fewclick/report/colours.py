@@ -11,8 +11,17 @@ from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 
-# Okabe and Ito's colours, after a sand for the first class, which is usually ground or floor.
+# Okabe and Ito's colours, after a sand for the first class, which is often the largest.
 _FIRST_CHOICES = ("#d9cba8", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#f0e442", "#0072b2", "#e69f00")
+_NATURAL = {
+    "ground": "#d9cba8",
+    "low vegetation": "#f0e442",
+    "medium vegetation": "#7fcf9f",
+    "high vegetation": "#009e73",
+    "vegetation": "#009e73",
+    "building": "#d55e00",
+    "water": "#0072b2",
+}
 # Linear RGB as seen with full colour vision, without red cones and without green cones (Viénot's projections).
 _VISIONS = np.array(
     [np.eye(3), [[0.11, 0.89, 0], [0.11, 0.89, 0], [0, 0, 1]], [[0.29, 0.71, 0], [0.29, 0.71, 0], [-0.02, 0.02, 1]]]
@@ -25,6 +34,9 @@ def class_colours(classes: Classes) -> Floats:
         given = {at: to_rgb(colour) for at, colour in enumerate(classes.colours) if colour}
     except ValueError:
         raise InputError(f"class colours are written #rrggbb; got {', '.join(filter(None, classes.colours))}") from None
+    for at, name in enumerate(map(str.casefold, classes.names)):
+        if name in _NATURAL and to_rgb(_NATURAL[name]) not in given.values():
+            given.setdefault(at, to_rgb(_NATURAL[name]))
     spare = np.vstack([to_rgba_array(_FIRST_CHOICES)[:, :3], list(product(np.linspace(0.2, 0.9, 7), repeat=3))])
     colours, gaps = np.zeros((len(classes), 3)), np.full(len(spare), np.inf)
     for at in sorted(range(len(classes)), key=lambda at: at not in given):
@@ -48,4 +60,4 @@ def scan_colours(cloud: Cloud, points: Ints) -> Floats:
             return np.asarray(np.minimum(rgb / white, 1))
     z = cloud.xyz[points, 2]
     low, high = np.quantile(z[::7], (0.01, 0.995))
-    return np.asarray(colormaps["cividis"](np.interp(z, (low, high + 1e-9), (0.25, 1))))[:, :3]
+    return np.asarray(colormaps["viridis"](np.interp(z, (low, high + 1e-9), (0.3, 1))))[:, :3]

@@ -20,7 +20,7 @@ from fewclick.report.render import View
 
 _DPI, _WIDTH_PX, _PANEL_PX, _MARGIN_PX, _LEGEND_ROW_PX = 100, 1800, 584, 24, 29
 _INK, _FAINT_INK, _UNPREDICTED = "#1c2430", "#667085", (0.6, 0.6, 0.6)
-_ENTROPY = LinearSegmentedColormap.from_list("entropy", ["#dfe5ec", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
+_ENTROPY = LinearSegmentedColormap.from_list("entropy", ["#e3e9f2", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
 
 
 def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Prediction, title: str = "") -> None:
@@ -32,7 +32,9 @@ def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Predicti
     view = View(cloud.xyz * cloud.units_m, _PANEL_PX, _PANEL_PX)
     classes, colours = prediction.classes, class_colours(prediction.classes)
     names = [name if len(name) <= 32 else name[:31] + "…" for name in classes.names]
-    columns = min(len(names), (2 * _PANEL_PX - 80) // (55 + 11 * max(map(len, names))))
+    column_px = 55 + 11 * max(map(len, names))
+    columns = min(len(names), 2 * _PANEL_PX // column_px)
+    legend_px = max(_PANEL_PX, columns * column_px - 240)
     top_px = 148 if title else 92
     key_px = top_px + view.height_px + 18
     height_px = key_px + max(2, -(-len(names) // columns)) * _LEGEND_ROW_PX + 16
@@ -70,7 +72,7 @@ def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Predicti
     panel(1, class_rgb, "Prediction", f"{np.count_nonzero(prediction.voxel_of_point >= 0):,} points labelled")
     panel(2, entropy_rgb, "Entropy", "where the model is unsure")
     _mark_clicks(scan, clicks_px, colour_of_code[click_codes])
-    _draw_legend(place(_MARGIN_PX + 16, key_px, 2 * _PANEL_PX - 16, 1), names, colours, columns)
+    _draw_legend(place(_MARGIN_PX + 2 * _PANEL_PX - legend_px, key_px, legend_px, 1), names, colours, columns)
     _draw_entropy_bar(place(_MARGIN_PX + 2.2 * _PANEL_PX, key_px + 3, 0.6 * _PANEL_PX, 13))
     png = BytesIO()
     figure.savefig(png, format="png", dpi=_DPI, facecolor="white")
@@ -88,9 +90,9 @@ def _clicks_in_view(view: View, cloud: Cloud, labels: Labels) -> tuple[Floats, A
 
 def _mark_clicks(axes: Axes, pixels: Floats, rgb: Floats) -> None:
     """A white ring inside a dark one shows on any background. Markers shrink as they crowd."""
-    area = np.clip(9000 / max(len(pixels), 1), 8, 85)
+    area = np.clip(5000 / max(len(pixels), 1), 8, 62)
     for scale, colour in ((2.1, _INK), (1.65, "white"), (0.85, rgb)):
-        axes.scatter(*pixels.T, s=scale * area, color=colour, linewidths=0, clip_on=False)
+        axes.scatter(pixels[:, 0], pixels[:, 1], s=scale * area, color=colour, linewidths=0, clip_on=False)
 
 
 def _draw_legend(axes: Axes, names: list[str], colours: Floats, columns: int) -> None:
@@ -98,7 +100,7 @@ def _draw_legend(axes: Axes, names: list[str], colours: Floats, columns: int) ->
     dots = [Line2D([], [], color=tuple(colour), marker="o", markersize=13, linestyle="") for colour in colours]
     # Names are set afterwards, since a legend drops those that start with an underscore.
     legend = axes.legend(
-        dots, [""] * len(dots), ncols=columns, loc="upper right", frameon=False, fontsize=14,
+        dots, [""] * len(dots), ncols=columns, loc="upper center", frameon=False, fontsize=14,
         borderpad=0, borderaxespad=0, handlelength=1, handletextpad=0.5, columnspacing=1.3, labelspacing=0.45,
     )  # fmt: skip
     for text, name in zip(legend.get_texts(), names, strict=True):
@@ -107,6 +109,6 @@ def _draw_legend(axes: Axes, names: list[str], colours: Floats, columns: int) ->
 
 def _draw_entropy_bar(axes: Axes) -> None:
     bar = axes.figure.colorbar(ScalarMappable(Normalize(0, 1), _ENTROPY), cax=axes, orientation="horizontal")
-    bar.set_ticks([0, 0.5, 1], labels=["0  sure", "0.5", "1  no idea"])
+    bar.set_ticks([0, 0.5, 1], labels=["0 (sure)", "0.5", "1 (unsure)"])
     axes.tick_params(length=0, pad=7, labelsize=12.5, labelcolor=_FAINT_INK)
     axes.spines[:].set_visible(False)
