@@ -1,0 +1,47 @@
+"""What a prediction changes in a scan, in any format."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewclick.core.arrays import Array, Ints
+from fewclick.core.classes import MOST_CODE
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+from fewclick.core.prediction import Prediction
+
+_OURS = re.compile(r"fewclick_(confidence|entropy|p\d+)")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each point's class, the fields to add, and the fields of an earlier prediction, which no longer hold."""
+
+    codes: Ints
+    added: dict[str, Array]
+    stale: frozenset[str]
+
+
+def output_columns(cloud: Cloud, prediction: Prediction | None, *, confidence: bool, probabilities: bool) -> Columns:
+    if prediction is None:
+        if confidence or probabilities:
+            raise InputError(f"{cloud.name}: confidence and probabilities cannot be written without a prediction")
+        return Columns(_as_codes(cloud.fields.get("classification", np.zeros(len(cloud))), cloud), {}, frozenset())
+    if len(prediction) != len(cloud):
+        raise InputError(f"{cloud.name}: has {len(cloud):,} points, but the prediction is for {len(prediction):,}")
+    added: dict[str, Array] = {}
+    if confidence:
+        added |= {"fewclick_confidence": prediction.confidence, "fewclick_entropy": prediction.entropy}
+    if probabilities:
+        added |= {
+            f"fewclick_p{code}": prediction.probabilities[:, i] for i, code in enumerate(prediction.classes.codes)
+        }
+    added = {name: values.astype(np.float32, copy=False) for name, values in added.items()}
+    return Columns(_as_codes(prediction.codes, cloud), added, frozenset(filter(_OURS.fullmatch, cloud.fields)))
+
+
+def _as_codes(values: Array, cloud: Cloud) -> Ints:
+    if values.shape != (len(cloud),) or (values.dtype != np.uint8 and not np.isin(values, range(MOST_CODE + 1)).all()):
+        raise InputError(f"{cloud.name}: classification must be one whole number from 0 to {MOST_CODE} for each point")
+    return values.astype(np.uint8, copy=False)
