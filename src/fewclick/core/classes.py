@@ -1,5 +1,7 @@
 """The one map between users' codes and names and the dense indices used inside."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,13 +40,13 @@ _FREE_CODES = (*range(23, 32), *range(64, MOST_CODE + 1))
 
 
 def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
 
 
-def _as_code(word: str) -> int | None:
+def as_code(word: str) -> int | None:
     """The code that `2`, or a spreadsheet's `2.0`, stands for."""
-    whole, _, fraction = word.strip().replace(",", ".").partition(".")
-    return int(whole) if whole.removeprefix("-").isdecimal() and not fraction.strip("0") else None
+    match = re.fullmatch(r"(-?\d{1,18})([.,]0*)?", word.strip())
+    return int(match[1]) if match else None
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Classes:
         spelling: dict[str, str] = {}
         named: dict[int, str] = {}
         for word in words:
-            if (code := _as_code(word)) is None:
+            if (code := as_code(word)) is None:
                 spelling.setdefault(_key(word), word.strip())
             else:
                 named[code] = ASPRS_NAMES.get(code, str(code))
@@ -94,7 +96,7 @@ class Classes:
 
     def find(self, word: str) -> int | None:
         """The index of the class with this name, in any case, or else with this code."""
-        keys, code = [_key(name) for name in self.names], _as_code(word)
+        keys, code = [_key(name) for name in self.names], as_code(word)
         if _key(word) in keys:
             return keys.index(_key(word))
         return self.codes.index(code) if code in self.codes else None

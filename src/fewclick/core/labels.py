@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewclick.core.arrays import Floats, Ints
-from fewclick.core.classes import Classes
+from fewclick.core.classes import MOST_CODE, Classes, as_code
 from fewclick.core.errors import InputError
 
 
@@ -40,6 +40,9 @@ class Labels:
             raise InputError(f"{source}: each click needs x, y, z and a class; got {self.xyz.shape} and {len(words)}")
         if not (finite := np.isfinite(self.xyz).all(axis=1)).all():
             raise InputError(f"{self.where(int(finite.argmin()))}: the position is not a finite number")
+        for word in dict.fromkeys(words) if classes is None else ():
+            if not 0 <= (as_code(word) or 0) <= MOST_CODE:
+                raise InputError(f"{self.where(words.index(word))}: class is {word}; codes run from 0 to {MOST_CODE}")
         try:
             self.classes = classes or Classes.infer(dict.fromkeys(words))
         except InputError as error:

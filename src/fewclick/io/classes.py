@@ -3,30 +3,29 @@
 import re
 from pathlib import Path
 
-from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.classes import MOST_CODE, Classes, as_code
 from fewclick.core.errors import InputError
 from fewclick.io.tables import read_table, write_table
 
 _REQUIRED = {"code": ("code", "classcode", "id"), "name": ("name", "classname", "class", "label")}
 _OPTIONAL = {"colour": ("colour", "color")}
-_CODE = re.compile(r"\+?(\d{1,9})([.,]0{0,2})?")  # a spreadsheet may write 2 as 2.0, but 2.000 may be thousands
 _COLOUR = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
 
 
 def read_classes(path: Path | str) -> Classes:
     table, classes = read_table(path, _REQUIRED, _OPTIONAL), Classes((), ())
     for row in table.rows:
-        code, name, colour = _CODE.fullmatch(row.cells["code"]), row.cells["name"], row.cells["colour"]
-        if not code:
+        code, name, colour = as_code(row.cells["code"]), row.cells["name"], row.cells["colour"]
+        if code is None:
             raise table.error(row, f"code is '{row.cells['code']}', not a whole number from 0 to {MOST_CODE}")
         if not name:
-            raise table.error(row, f"code {code[1]} has no name")
+            raise table.error(row, f"code {code} has no name")
         if digits := _COLOUR.fullmatch(colour.lower()):
             colour = "#" + (digits[1] or "".join(2 * digit for digit in digits[2]))
         elif colour:
             raise table.error(row, f"colour is '{colour}'; write it as #rrggbb, such as #8b5a2b")
         try:  # row by row, so that a clash is reported where it arises
-            classes = Classes((*classes.codes, int(code[1])), (*classes.names, name), (*classes.colours, colour))
+            classes = Classes((*classes.codes, code), (*classes.names, name), (*classes.colours, colour))
         except InputError as error:
             raise table.error(row, str(error)) from None
     if not classes:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +14,10 @@ from fewclick.core.errors import InputError
 from fewclick.io.atomic import naming_os_errors, replacing
 
 # Among all the world's code pages, a few accents in a table of numbers are too little to choose by.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_LINES = 100
+_UNSEEN = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{ZERO WIDTH SPACE}": "", "\ufeff": "", "\0": ""})
 # A spreadsheet would run these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -83,7 +85,8 @@ def _read_text(path: Path) -> str:
         data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path}: this is a workbook or an archive; save the sheet as CSV")
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    # No threshold: a table of numbers looks like noise to a judge of prose.
+    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
     if text is None:
         raise InputError(f"{path}: this is not text in a known encoding; save it as CSV in UTF-8")
     return str(text)
@@ -128,7 +131,7 @@ def _split(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator
     line = start + 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.translate(_UNSEEN).strip() for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, row {line}: a quote is misplaced or never closed ({error})") from None

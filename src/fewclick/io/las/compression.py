@@ -1,6 +1,6 @@
 """LAZ: the points of a LAS file, compressed in chunks that a table at their end lists."""
 
-import os
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ import numpy as np
 
 from fewclick.core.arrays import Array
 from fewclick.core.errors import InputError
-from fewclick.io.las.container import COMPRESSED, Container
+from fewclick.io.las.container import COMPRESSED, Container, new_container, points_start, read_container, write_file
 from fewclick.io.las.points import LAYOUTS
 
 _KEY = (b"laszip encoded", 22204)
@@ -22,7 +22,7 @@ _MOST_POINTS_A_BYTE = 1000  # well above what even identical points reach
 
 
 def read_chunks(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
-    """The points and bytes of each chunk, checked against the header. None are listed in the oldest files."""
+    """The points and bytes of each chunk, checked against the header. The oldest files have no chunks."""
     start, count = int(container.header["points_start"]) + _TABLE_POSITION.size, container.count
     overclaim = InputError(f"the file is cut short: its header claims {count:,} points, more than it holds")
     if not container.find(_KEY):
@@ -64,22 +64,39 @@ def decompress(file: BinaryIO, container: Container) -> Array:
     return points
 
 
-def with_compression(container: Container, compressed: bool) -> Container:
-    """The container of a file whose points will be written by `compress`, or plainly."""
-    if not compressed:
-        plain = container.without(_KEY) if container.compressed else container
-        return plain.with_header(point_format=container.point_format)
-    extra_bytes = container.point_size - LAYOUTS[container.point_format].itemsize
-    record = lazrs.LazVlr.new_for_compression(container.point_format, extra_bytes).record_data()
+def write_plain(file: BinaryIO, container: Container, points: Array) -> None:
+    plain = container.without(_KEY).with_header(point_format=container.point_format)
+    write_file(file, plain, points.reshape(-1).data)
+
+
+def write_compressed(file: BinaryIO, container: Container, points: Array) -> None:
+    # Compressed in memory, because the libraries hide why a write to disk failed.
+    if "wavepacket_index" in (LAYOUTS[container.point_format].names or ()):
+        record, data, start = _compress_with_laszip(container, points)
+    else:
+        extra_bytes = container.point_size - LAYOUTS[container.point_format].itemsize
+        scheme = lazrs.LazVlr.new_for_compression(container.point_format, extra_bytes)
+        record, data, start = scheme.record_data(), lazrs.compress_points(scheme, points.reshape(-1), True), 0
     container = container.with_record(_KEY, record, b"LASzip compression")
-    return container.with_header(point_format=container.point_format | COMPRESSED)
+    container = container.with_header(point_format=container.point_format | COMPRESSED)
+    table_position = points_start(container) + _TABLE_POSITION.unpack_from(data, start)[0] - start
+    write_file(file, container, _TABLE_POSITION.pack(table_position), memoryview(data)[start + _TABLE_POSITION.size :])
 
 
-def compress(file: BinaryIO, container: Container, points: Array) -> None:
-    # In memory, because lazrs hides why a write failed.
-    data = lazrs.compress_points(lazrs.LazVlr(container.find(_KEY)[0]), points.reshape(-1), True)
-    file.write(_TABLE_POSITION.pack(file.tell() + _TABLE_POSITION.unpack_from(data)[0]))
-    file.write(memoryview(data)[_TABLE_POSITION.size :])
+def _compress_with_laszip(container: Container, points: Array) -> tuple[bytes, bytes, int]:
+    """The LASzip record, a file that holds the compressed points, and where in it they start.
+
+    lazrs 0.8 garbles the wave packets of several scanner channels, and LASzip cannot read its formats 4 and 5.
+    """
+    import laszip
+
+    plain, packed = io.BytesIO(), io.BytesIO()
+    write_file(plain, new_container(container.point_format, points))
+    zipper = laszip.LasZipper(packed, plain.getvalue())
+    zipper.compress(points.reshape(-1))
+    zipper.done()
+    result = read_container(packed)
+    return result.find(_KEY)[0], packed.getvalue(), int(result.header["points_start"])
 
 
 def _seek_table(file: BinaryIO, start: int, end: int) -> None:
@@ -87,7 +104,7 @@ def _seek_table(file: BinaryIO, start: int, end: int) -> None:
     file.seek(start - _TABLE_POSITION.size)
     (position,) = _TABLE_POSITION.unpack(file.read(_TABLE_POSITION.size))
     if position == -1:  # written to a stream, so the position comes last
-        file.seek(-_TABLE_POSITION.size, os.SEEK_END)
+        file.seek(-_TABLE_POSITION.size, io.SEEK_END)
         (position,) = _TABLE_POSITION.unpack(file.read(_TABLE_POSITION.size))
     if not start <= position <= end - _TABLE_START.size:
         raise InputError("the file is cut short: the end of its compressed points is missing")

@@ -70,7 +70,7 @@ class Record:
 class Container:
     """The parts in file order. The points lie between `before_points` and `after_points`.
 
-    `header` is a read-only array of one `HEADER`. Its positions, and `points_end`, are those of the file that was read.
+    `header` is one `HEADER`, never changed in place. Its positions, and `points_end`, are those of the file that was read.
     """
 
     header: Array
@@ -132,6 +132,19 @@ class Container:
         return replace(self, after_points=before, evlrs=evlrs, after_evlrs=tail.read()) if evlrs else self
 
 
+def new_container(point_format: int, points: Array) -> Container:
+    """The least LAS 1.4 file that holds these points."""
+    return Container(np.zeros((), HEADER)).with_header(
+        signature=b"LASF",
+        version=(1, 4),
+        header_size=HEADER.itemsize,
+        point_format=point_format,
+        point_size=points.shape[1],
+        scale=1,
+        count=len(points),
+    )
+
+
 def read_container(file: BinaryIO) -> Container:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
@@ -160,29 +173,30 @@ def read_container(file: BinaryIO) -> Container:
     return replace(container, after_points=after_points, evlrs=evlrs, after_evlrs=file.read(), points_end=end)
 
 
-def write_front(file: BinaryIO, container: Container) -> None:
-    """Writes all that comes before the points. `write_back` completes the header."""
-    file.write(bytes(_header_size(container.header)) + container.after_header)
-    file.writelines([*(record.pack(_VLR) for record in container.vlrs), container.before_points])
+def points_start(container: Container) -> int:
+    """Where `write_file` puts the points."""
+    vlrs = sum(_VLR.size + len(record.data) for record in container.vlrs)
+    return _header_size(container.header) + len(container.after_header) + vlrs + len(container.before_points)
 
 
-def write_back(file: BinaryIO, container: Container, points_start: int) -> None:
-    """Writes all that follows the points, then the header, with the positions that the parts now have."""
-    old, moved = container.header, {}
-    if container.points_end <= old["waveform_start"] != 0:
+def write_file(file: BinaryIO, container: Container, *points: bytes | memoryview) -> None:
+    """Writes the parts around `points`, and gives the header the positions that they now have."""
+    old, size, moved = container.header, _header_size(container.header), {}
+    file.writelines([bytes(size), container.after_header, *(record.pack(_VLR) for record in container.vlrs)])
+    file.writelines([container.before_points, *points])
+    if 0 < container.points_end <= old["waveform_start"]:
         moved["waveform_start"] = int(old["waveform_start"]) - container.points_end + file.tell()
     file.write(container.after_points)
     if container.evlrs or old["evlr_count"]:
         moved["evlr_start"] = file.tell() if container.evlrs else 0
     for record in container.evlrs:
-        if record.key == _WAVEFORMS:
+        if record.key == _WAVEFORMS and old["waveform_start"]:
             moved["waveform_start"] = file.tell()
         file.write(record.pack(_EVLR))
     file.write(container.after_evlrs)
-    size = _header_size(old)
     new = container.with_header(
         header_size=size + len(container.after_header),
-        points_start=points_start,
+        points_start=points_start(container),
         vlr_count=len(container.vlrs),
         evlr_count=len(container.evlrs),
         **moved,

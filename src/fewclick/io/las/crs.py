@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyproj
 
 WKT_BIT = 16
-WKT_KEY = (b"LASF_Projection", 2112)
+_WKT_KEY = (b"LASF_Projection", 2112)
 _LIBLAS_WKT_KEY = (b"liblas", 2112)
 _GEO_KEYS, _GEO_DOUBLES, _GEO_TEXT = ((b"LASF_Projection", number) for number in (34735, 34736, 34737))
 
@@ -30,7 +30,7 @@ _EARTH_RADIUS_M, _EARTH_ECCENTRICITY_SQUARED = 6378137.0, 0.00669437999014
 class Crs:
     """`across` is the unit of x and y, in radians if `geographic` and else in metres. None means not stated.
 
-    `wkt` is given only if it says all that the file does.
+    `wkt` is the same system as text, where it can be had in the same units.
     """
 
     name: str | None = None
@@ -59,8 +59,6 @@ def states_crs(container: Container) -> bool:
 
 def read_crs(container: Container) -> Crs:
     """A file may have both forms. The header says which rules, and the other fills its gaps."""
-    if not states_crs(container):
-        return Crs()
     wkt, keys = _from_wkt(container), _from_keys(container)
     first, second = (wkt, keys) if container.header["global_encoding"] & WKT_BIT else (keys, wkt)
     plan = first if first.across else second
@@ -68,12 +66,19 @@ def read_crs(container: Container) -> Crs:
     return Crs(first.name or second.name, agreed, plan.geographic, plan.across, first.up_m or second.up_m)
 
 
+def with_wkt(container: Container, crs: Crs) -> Container | None:
+    """The container with a WKT record, its own if it has one. None if its system cannot be put that way."""
+    if not states_crs(container) or any(b"[" in data for data in container.find(_WKT_KEY)):
+        return container
+    return container.with_record(_WKT_KEY, crs.wkt.encode() + b"\0", b"Coordinate system") if crs.wkt else None
+
+
 def _agree(unit: float | None, other: float | None) -> bool:
     return unit is None or other is None or math.isclose(unit, other, rel_tol=1e-7)
 
 
 def _wkt_texts(container: Container) -> list[str]:
-    records = container.find(WKT_KEY) + container.find(_LIBLAS_WKT_KEY)
+    records = container.find(_WKT_KEY) + container.find(_LIBLAS_WKT_KEY)
     return [data.partition(b"\0")[0].decode(errors="replace") for data in records]
 
 

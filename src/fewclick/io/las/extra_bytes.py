@@ -17,7 +17,8 @@ _DESCRIPTOR = struct.Struct("<2xBB32s76x3d3d32x")  # type, options, name, scales
 # Types 1 to 10; 11 to 30 are pairs and triples of them. Type 0 is as many plain bytes as `options` says.
 _TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
 _HAS_SCALE, _HAS_OFFSET = 8, 16
-_MOST_NAME_BYTES, _MOST_PLAIN_BYTES = 32, 255
+_MOST_NAME_BYTES = 32
+_MOST_PLAIN_BYTES = _HAS_SCALE - 1  # laspy takes a longer length for the flags that it stands in place of
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from fewclick.core.arrays import Array
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.las.container import HEADER, Container
+from fewclick.io.las.container import Container, new_container
 from fewclick.io.las.crs import WKT_BIT
 from fewclick.io.las.extra_bytes import change_extras
 from fewclick.io.las.points import count_by_return, pack, unpack
@@ -52,20 +52,14 @@ def build(cloud: Cloud, dropped: Collection[str]) -> tuple[Container, Array]:
             raise InputError(f"field '{name}' has values that the LAS field of that name cannot hold")
 
     today = time.gmtime()
-    container = Container(np.zeros((), HEADER)).with_header(
-        signature=b"LASF",
+    container = new_container(point_format, points).with_header(
         global_encoding=WKT_BIT,
-        version=(1, 4),
         system=b"OTHER",
         software=b"fewclick",
         day_and_year=(today.tm_yday, today.tm_year),
-        header_size=HEADER.itemsize,
-        point_format=point_format,
-        point_size=points.shape[1],
         scale=scale,
         offset=offset,
         max_and_min=(np.round((np.stack([high, low]) - offset) / scale) * scale + offset).T,
-        count=len(cloud),
         count_by_return=count_by_return(points, point_format),
     )
     return change_extras(container, points, (), fields)

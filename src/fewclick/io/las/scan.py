@@ -14,8 +14,8 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
 from fewclick.io.las import compression, new_file
-from fewclick.io.las.container import HEADER, Container, read_container, write_back, write_front
-from fewclick.io.las.crs import WKT_BIT, WKT_KEY, Crs, read_crs, states_crs
+from fewclick.io.las.container import HEADER, Container, read_container
+from fewclick.io.las.crs import WKT_BIT, Crs, read_crs, states_crs, with_wkt
 from fewclick.io.las.extra_bytes import change_extras, read_extras
 from fewclick.io.las.points import (
     MOST_LEGACY_CODE,
@@ -89,15 +89,8 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
             container, points = new_file.build(cloud, columns.stale)
         container, points = change_extras(container, points, columns.stale, columns.added)
         set_classes(points, container.point_format, columns.codes)
-        container = compression.with_compression(container, path.suffix.lower() == ".laz")
-
-    write_front(file, container)
-    points_start = file.tell()
-    if container.compressed:
-        compression.compress(file, container, points)
-    else:
-        file.write(points.reshape(-1).data)
-    write_back(file, container, points_start)
+    write_points = compression.write_compressed if path.suffix.lower() == ".laz" else compression.write_plain
+    write_points(file, container, points)
 
 
 def _raise_format(path: Path, container: Container, points: Array, crs: Crs) -> tuple[Container, Array]:
@@ -107,9 +100,9 @@ def _raise_format(path: Path, container: Container, points: Array, crs: Crs) -> 
         f"{path}: point format {old} holds no class code above {MOST_LEGACY_CODE}, "
         f"so this is written as LAS 1.4 with point format {new}; every field is kept"
     )
-    if crs.wkt:  # the new formats ask for WKT in place of GeoTIFF keys
-        container = container.with_record(WKT_KEY, crs.wkt.encode() + b"\0", b"Coordinate system")
-    elif states_crs(container):
+    if converted := with_wkt(container, crs):  # the new formats ask for WKT in place of GeoTIFF keys
+        container = converted
+    else:
         _log.warning(f"{path}: the coordinate system stays as GeoTIFF keys, which some programs ignore in format {new}")
     if container.header["waveform_start"] and container.header["version"][1] == 3:
         container = container.with_waveforms_as_evlr()

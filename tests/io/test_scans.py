@@ -1,0 +1,99 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+from fewclick.io.scans import describe, find_scans, plan_outputs, write
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ["in/b.laz", "in/a.LAZ", "in/c.las", "in/._b.laz", "in/b.txt", "in/sub/b.laz", "t [1]/é [2].laz"]:
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+
+
+def test_describe_reports_the_points_and_not_the_header(tmp_path):
+    write(path := tmp_path / "a.laz", Cloud([[1, 5, 3], [4, 2, 6], [2, 3, 4]], classification=[2, 65, 2]))
+    path.write_bytes((data := path.read_bytes())[:179] + bytes(48) + data[227:])
+    found = json.loads(json.dumps(describe(path)))
+    assert {"intensity", "classification"} <= set(found.pop("fields"))
+    assert found == {
+        "scan": str(path),
+        "points": 3,
+        "min": [1, 2, 3],
+        "max": [4, 5, 6],
+        "format": "LAZ 1.4, point format 6",
+        "crs": None,
+        "units_m": [1, 1, 1],
+        "classes": {"2": 2, "65": 1},
+    }
+
+
+def test_describe_imports_nothing_heavy(tmp_path, las):
+    script = "import sys; from fewclick.io.scans import describe; describe(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, las.build(tmp_path / "a.las")], text=True)
+    assert not {"torch", "numba", "scipy", "pyproj"} & set(modules.split())
+
+
+@pytest.mark.parametrize(
+    ("patterns", "expected"),
+    [
+        (["in"], ["in/a.LAZ", "in/b.laz", "in/c.las"]),
+        (["in/*.laz"], ["in/a.LAZ", "in/b.laz"]),
+        (["in/**"], ["in/a.LAZ", "in/b.laz", "in/c.las", "in/sub/b.laz"]),
+        (["**/b.*"], ["in/b.laz", "in/sub/b.laz"]),
+        (["in/c.las", "in", "in/sub/../b.laz"], ["in/c.las", "in/a.LAZ", "in/b.laz"]),
+        (["t [1]/é [2].laz"], ["t [1]/é [2].laz"]),
+        (["t [1]/*.laz"], ["t [1]/é [2].laz"]),
+    ],
+)
+def test_find_scans(tree, patterns, expected):
+    assert find_scans(patterns) == list(map(Path, expected))
+    assert find_scans(Path.cwd() / p for p in patterns) == [Path.cwd() / name for name in expected]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [("in/d.laz", "no such file"), ("in/*.txt", "matches no"), (".", "subfolders"), ("n" * 300, "no such file")],
+)
+def test_finding_nothing_is_refused(tree, pattern, cause):
+    with pytest.raises(InputError, match=cause):
+        find_scans(["in", pattern])
+
+
+@pytest.mark.parametrize(
+    ("scans", "expected"),
+    [
+        (["a/x.laz", "b/y.laz"], ["x.laz", "y.laz"]),
+        (["a/x.laz", "b/X.LAZ", "b/y.laz"], ["a/x.laz", "b/X.LAZ", "y.laz"]),
+        (["a/Raw/x.laz", "b/raw/x.laz"], ["a/Raw/x.laz", "b/raw/x.laz"]),
+        (["a/x.laz", "a/../b/x.laz"], ["a/x.laz", "b/x.laz"]),
+        (["a/x.laz", "a/X.laz"], ["x.laz", "2/X.laz"]),
+    ],
+)
+def test_outputs_never_collide(tmp_path, scans, expected):
+    out = tmp_path / "out"
+    assert plan_outputs([tmp_path / scan for scan in scans], out) == [out / name for name in expected]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("folder", ["in", "new/../in", "linked", "soft", "hard"])
+def test_an_output_that_is_an_input_is_refused(tree, folder):
+    Path("soft").mkdir()
+    Path("hard").mkdir()
+    Path("linked").symlink_to("in")
+    Path("soft/b.laz").symlink_to("../in/b.laz")
+    Path("hard/c.las").hardlink_to("in/b.laz")
+    with pytest.raises(InputError, match="would overwrite the input"):
+        plan_outputs(find_scans(["in"]), Path(folder))
+
+
+def test_a_file_is_no_output_folder(tree):
+    with pytest.raises(InputError, match=r"b\.txt is not a folder"):
+        plan_outputs(find_scans(["in"]), Path("in/b.txt"))
