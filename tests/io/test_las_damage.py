@@ -58,6 +58,14 @@ def test_what_is_no_scan_is_refused(tmp_path, name, cause):
         check_scan(tmp_path / name)
 
 
+@pytest.mark.parametrize(("place", "value"), [(0, 49), (4, 4_000_000_000)])
+def test_a_chunk_with_a_wrong_count_or_layer_size_is_refused(tmp_path, files, place, value):
+    start, _, _, point_size = struct.unpack_from("<IIBH", files["new.laz"], 96)
+    (tmp_path / "a.laz").write_bytes(patched(files["new.laz"], start + 8 + point_size + place, "<I", value))
+    with pytest.raises(InputError, match="a chunk holds less"):
+        read(tmp_path / "a.laz")
+
+
 def test_laz_written_to_a_stream_is_read(tmp_path, laz_bytes):
     (start,) = struct.unpack_from("<I", laz_bytes, 96)
     (tmp_path / "a.laz").write_bytes(patched(laz_bytes, start, "<q", -1) + laz_bytes[start : start + 8])

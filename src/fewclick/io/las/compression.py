@@ -12,12 +12,13 @@ import numpy as np
 from fewclick.core.arrays import Array
 from fewclick.core.errors import InputError
 from fewclick.io.las.container import COMPRESSED, Container, new_container, points_start, read_container, write_file
-from fewclick.io.las.points import LAYOUTS
+from fewclick.io.las.points import LAYOUTS, RAISED_FORMATS
 
 _KEY = (b"laszip encoded", 22204)
 _UNCHUNKED = b"\x01\x00"  # how the record of LASzip 1.2 begins
 _TABLE_POSITION = struct.Struct("<q")
 _TABLE_START = struct.Struct("<4xI")
+_LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
 _MOST_POINTS_A_BYTE = 1000  # well above what even identical points reach
 
 
@@ -55,6 +56,8 @@ def decompress(file: BinaryIO, container: Container) -> Array:
         if chunks:
             file.seek(int(container.header["points_start"]) + _TABLE_POSITION.size)
             data = file.read(sum(size for _, size in chunks))
+            if container.point_format not in RAISED_FORMATS:
+                _check_layers(container, data, chunks)
             lazrs.decompress_points_with_chunk_table(data, container.find(_KEY)[0], points.reshape(-1), chunks)
         elif len(points):
             import laszip  # lazrs panics on files without chunks
@@ -112,6 +115,18 @@ def _seek_table(file: BinaryIO, start: int, end: int) -> None:
     if _TABLE_START.unpack(file.read(_TABLE_START.size))[0] > position - start:
         raise InputError("the compressed points are damaged: their table lists more chunks than there are bytes")
     file.seek(position)
+
+
+def _check_layers(container: Container, data: bytes, chunks: list[tuple[int, int]]) -> None:
+    """After its first point a chunk gives its count and its layers' sizes, which lazrs allocates unchecked."""
+    layers = _LAYERS[container.point_format] + container.point_size - LAYOUTS[container.point_format].itemsize
+    start = 0
+    for points, size in chunks:
+        if points:
+            count, *sizes = struct.unpack_from(f"<{1 + layers}I", data, start + container.point_size)
+            if count < points or sum(sizes) > size:
+                raise InputError("the compressed points are damaged: a chunk holds less than is claimed for it")
+        start += size
 
 
 @contextmanager

@@ -70,7 +70,7 @@ class Record:
 class Container:
     """The parts in file order. The points lie between `before_points` and `after_points`.
 
-    `header` is one `HEADER`, never changed in place. Its positions, and `points_end`, are those of the file that was read.
+    `header` is one `HEADER`, never changed in place. Its positions, and `points_end`, are as they were read.
     """
 
     header: Array
