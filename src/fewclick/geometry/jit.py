@@ -1,6 +1,7 @@
 """How every Numba kernel is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 import numba
@@ -16,10 +17,8 @@ _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "se
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
-    try:
+    with suppress(RuntimeError):  # no writable cache folder: compile in every run
         compiled.enable_caching()
-    except RuntimeError:  # no writable cache folder: compile in every run
-        pass
     return compiled
 
 

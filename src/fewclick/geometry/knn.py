@@ -14,6 +14,7 @@ from fewclick.geometry.simd import INDEX, Emitter, Value, emitted
 _LEAF = 16
 _AXES = 4  # x, y, z, and one along which groups lie out of each other's reach
 _GROUP_GAP = 1e15
+_EXACT_IN_FLOAT32 = 1 << 24
 _OUT_OF_REACH = int(np.float32(1e29).view(np.int32)) << 32  # a key: squared distance, then point number
 _FLOATS, _INTS, _KEYS = (ir.VectorType(kind, _LEAF) for kind in (ir.FloatType(), ir.IntType(32), INDEX))
 
@@ -24,12 +25,23 @@ def nearest_neighbours(xyz: Floats | Ints, k: int, groups: Ints | None = None) -
     Nearest first; equal distances go to the lower point number. Where there are fewer than `k`, the rest are −1 at
     infinite distance. Any order of points gives the right answer, but only a spatial order gives it quickly.
     """
+    if max(xyz.max(initial=0), -float(xyz.min(initial=0))) > _EXACT_IN_FLOAT32:
+        xyz = _about_medians(xyz, np.zeros(len(xyz), np.int64) if groups is None else groups)
     points = np.empty((len(xyz), _AXES), np.float32)
     points[:, :3], points[:, 3] = xyz, 0 if groups is None else groups * _GROUP_GAP
     neighbours, squared = np.empty((len(xyz), k), np.int32), np.empty((len(xyz), k), np.int32)
     if neighbours.size:
         _search(points, _boxes(points), neighbours, squared, thread_count())
     return neighbours, squared.view(np.float32)
+
+
+def _about_medians(xyz: Floats | Ints, groups: Ints) -> Floats:
+    """A stray point can put all the others so far from their grid's corner that float32 cannot tell them apart."""
+    moved = xyz.astype(np.float64)
+    for group in np.unique(groups):
+        members = groups == group
+        moved[members] -= np.median(moved[members], axis=0).round()
+    return moved
 
 
 @serial

@@ -18,6 +18,10 @@ def voxelise(xyz: Floats, size: float) -> Grid:
     Borders lie at multiples of `size`, and those of coarser levels at multiples of their own edge, so
     overlapping pieces of one scan are cut alike.
     """
+    if xyz.shape[1:] != (3,):
+        raise ValueError(f"the points have shape {xyz.shape}, but N × 3 is needed")
+    if not 0 < size < np.inf:
+        raise InputError(f"the voxel size must be above 0 and finite, not {size:g}")
     cells, span = _cells(np.ascontiguousarray(xyz), float(size))
     if not span < MOST_VOXELS_ACROSS:
         raise InputError(f"the points span {span:.3g} voxels of {size:g}; at most {MOST_VOXELS_ACROSS:.3g} fit")
@@ -28,12 +32,20 @@ def voxelise(xyz: Floats, size: float) -> Grid:
 
 def voxel_means(grid: Grid, values: Floats) -> Floats:
     """The mean of N × C `values` over each voxel's points."""
-    return _means(np.ascontiguousarray(values), grid.voxel_of_point, len(grid))
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    return _means(_per_point(grid, values), grid.voxel_of_point, len(grid))
 
 
 def lowest_points(grid: Grid, values: Floats) -> Ints:
     """For each voxel, its point with the least of `values`."""
-    return _lowest(np.ascontiguousarray(values), grid.voxel_of_point, len(grid))
+    return _lowest(_per_point(grid, values), grid.voxel_of_point, len(grid))
+
+
+def _per_point(grid: Grid, values: Floats) -> Floats:
+    """The kernels do not check bounds, so this is what keeps them inside `values`."""
+    if len(values) != len(grid.voxel_of_point):
+        raise ValueError(f"there are {len(values)} rows of values for {len(grid.voxel_of_point)} points")
+    return np.ascontiguousarray(values)
 
 
 @serial

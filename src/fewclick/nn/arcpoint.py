@@ -34,7 +34,7 @@ class HeadSettings:
 
 
 class Margined(NamedTuple):
-    """Training logits (N × classes), and the unlabelled rows that got a margin, each with its nearest anchor's class."""
+    """Training logits (N × classes), the unlabelled rows that got a margin, and their nearest anchors' classes."""
 
     logits: Tensor
     guided_rows: Tensor
@@ -59,7 +59,8 @@ class ArcPoint(nn.Module):
         if self.settings.kind == "softmax":
             return linear(features, self.classifier.weight, self.classifier.bias)
         projected = linear(features, normalize(self.classifier.weight))
-        return projected * (self.settings.scale / features.norm(dim=1, keepdim=True).clamp(min=1e-12))
+        lengths: Tensor = features.norm(dim=1, keepdim=True)
+        return projected * (self.settings.scale / lengths.clamp(min=1e-12))
 
     def with_margins(self, features: Tensor, anchor_rows: Tensor, anchor_classes: Tensor) -> Margined:
         """Row `anchor_rows[i]` of `features` is labelled `anchor_classes[i]`. A row may have several labels."""
@@ -88,7 +89,7 @@ class ArcPoint(nn.Module):
 
     def _add_margin(self, logits: Tensor, rows: Tensor, classes: Tensor) -> Tensor:
         scale, margin = self.settings.scale, self.settings.margin
-        places, flat = (rows * logits.shape[1] + classes).unique(), logits.flatten()
+        places, flat = torch.unique(rows * logits.shape[1] + classes), logits.flatten()
         cosine = flat.index_select(0, places) / scale
         at_pole = cosine.abs() > 1 - 1e-6  # where arccos has no slope
         turned = torch.cos(torch.acos(cosine.masked_fill(at_pole, 0)) + margin)
@@ -101,7 +102,7 @@ class ArcPoint(nn.Module):
             return anchors, classes
         filled = torch.arange(size, device=anchors.device) < self.bank_counts[:, None]
         joined = torch.cat([anchors, self.bank[filled]]), torch.cat([classes, filled.nonzero()[:, 0]])
-        for index in classes.unique() if self.training else ():
+        for index in torch.unique(classes) if self.training else ():
             recent = anchors[classes == index][-size:]
             self.bank[index] = torch.cat([recent, self.bank[index]])[:size]
             self.bank_counts[index] += len(recent)
@@ -109,5 +110,5 @@ class ArcPoint(nn.Module):
 
 
 def _most_similar(features: Tensor, unit_anchors: Tensor) -> Tensor:
-    pieces = features.split(max(1, _SIMILARITIES_AT_ONCE // len(unit_anchors)))
+    pieces = torch.split(features, max(1, _SIMILARITIES_AT_ONCE // len(unit_anchors)))
     return torch.cat([(piece @ unit_anchors.T).argmax(dim=1) for piece in pieces])

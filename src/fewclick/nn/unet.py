@@ -1,6 +1,6 @@
 """GaIA's backbone: a sparse U-Net in PointGroup's shape, with entropy blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
@@ -24,7 +24,7 @@ class UNetSettings:
     """The paper's Tables 3 and 6: `both` adds them to the decoder."""
     neighbours: tuple[int, ...] = (16, 12, 8, 4)
     """The entropy block's K on each level; the last serves all deeper ones."""
-    entropy: EntropySettings = EntropySettings()
+    entropy: EntropySettings = field(default_factory=EntropySettings)
 
     def __post_init__(self) -> None:
         if not (self.widths and self.neighbours) or min(*self.widths, *self.neighbours, self.blocks) < 1:

@@ -70,11 +70,19 @@ def norm_relu(x: Tensor, norm: torch.nn.BatchNorm1d, backend: Backend) -> Tensor
     """relu(norm(x)) for x: N × C. A single row has no variance, so it is normalised by the running statistics."""
     _require_shape("the input", x, len(x), norm.num_features)
     assert norm.running_mean is not None and norm.running_var is not None
-    momentum = norm.momentum if norm.training and len(x) > 1 else None
+    momentum = _momentum(norm) if norm.training and len(x) > 1 else None
     settings = norm.weight, norm.bias, norm.running_mean, norm.running_var, momentum, norm.eps
     if (kernels := _kernels(backend, x)) is None:
         return reference.norm_relu(x, *settings)
     return _apply(_NormRelu, kernels, x.contiguous(), *settings)
+
+
+def _momentum(norm: torch.nn.BatchNorm1d) -> float:
+    """With no momentum set, every batch counts equally, which is what torch's `update_bn` asks for."""
+    if norm.momentum is not None:
+        return norm.momentum
+    assert norm.num_batches_tracked is not None
+    return 1 / int(norm.num_batches_tracked.add_(1))
 
 
 def gather_sum(values: Tensor, neighbours: Neighbours, weights: Tensor) -> Tensor:

@@ -22,6 +22,8 @@ def convolve(x: Tensor, weight: Tensor, links: Links, residual: Tensor | None) -
 def norm_relu(
     x: Tensor, scale: Tensor, shift: Tensor, mean: Tensor, variance: Tensor, momentum: float | None, eps: float
 ) -> Tensor:
+    if momentum is None:  # torch reads these again in the backward pass, when another batch may have moved them
+        mean, variance = mean.clone(), variance.clone()
     return functional.batch_norm(x, mean, variance, scale, shift, momentum is not None, momentum or 0, eps).relu()
 
 

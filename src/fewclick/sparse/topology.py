@@ -69,7 +69,8 @@ class Neighbours:
 
     @cached_property
     def inverse_square(self) -> Tensor:
-        return _shares(self.squared_distances.reciprocal())
+        # Distinct voxels are at least 1 apart, even where they lie too far out for float32 to show it.
+        return _shares(self.squared_distances.clamp(min=1).reciprocal_())
 
 
 def _shares(weights: Tensor) -> Tensor:

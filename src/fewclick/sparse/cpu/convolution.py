@@ -51,7 +51,7 @@ def _widen(x: Tensor) -> Floats:
 def convolve(x: Tensor, weight: Tensor, links: Links, mirrored: bool, residual: Tensor | None) -> Tensor:
     offsets, inputs, outputs = weight.shape
     packed, out = (
-        torch.empty(offsets, inputs * _whole_vectors(outputs)),
+        x.new_empty(offsets, inputs * _whole_vectors(outputs)),
         x.new_empty(len(links.table), _whole_vectors(outputs)),
     )
     transposed = not weight.is_contiguous()

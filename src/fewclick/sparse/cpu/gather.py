@@ -39,8 +39,8 @@ def _gather(values: Floats, rows: Ints, weights: Floats, out: Floats) -> None:
 def _scatter(grad: Floats, rows: Ints, weights: Floats, copies: Floats) -> None:
     share = -(-len(rows) // len(copies))
     for copy in prange(len(copies)):
-        out = copies[copy]
-        for voxel in range(np.int64(copy) * share, min((np.int64(copy) + 1) * share, len(rows))):
+        out, first = copies[copy], int(np.int64(copy)) * share
+        for voxel in range(first, min(first + share, len(rows))):
             for rank in range(rows.shape[1]):
                 row, weight = rows[voxel, rank], weights[voxel, rank]
                 if row >= 0:

@@ -21,13 +21,13 @@ def _flat(*tensors: Tensor) -> list[Floats]:
 
 def moments(x: Tensor) -> tuple[Tensor, Tensor]:
     # Sums are taken about the first row, so that a large mean does not swamp a small variance.
-    first_row, about = x[0].detach(), torch.from_numpy(_column_sums(*_flat(x, x, x, x[0]), False, thread_count()))
+    first_row, about = x[0].detach(), torch.from_numpy(_column_sums(False, thread_count(), *_flat(x, x, x, x[0])))
     mean, square = about / len(x)
     return (mean + first_row).float(), (square - mean * mean).clamp_(min=0).float()
 
 
 def relu_sums(x: Tensor, out: Tensor, grad: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-    plain, centred = torch.from_numpy(_column_sums(*_flat(x, out, grad, mean), True, thread_count()).astype(np.float32))
+    plain, centred = torch.from_numpy(_column_sums(True, thread_count(), *_flat(x, out, grad, mean)).astype(np.float32))
     return plain, centred
 
 
@@ -55,7 +55,7 @@ def _repeated(values: Floats) -> Floats:
 
 
 @threaded
-def _column_sums(x: Floats, out: Floats, grad: Floats, centre: Floats, of_grad: bool, threads: int) -> Floats:
+def _column_sums(of_grad: bool, threads: int, x: Floats, out: Floats, grad: Floats, centre: Floats) -> Floats:
     """Sums of v and of v · (x − centre), where v is grad · (out > 0) if `of_grad`, and else x − centre."""
     centres = _repeated(centre)
     run, stretch = len(centres), len(centres) * _RUNS_IN_FLOAT32
@@ -63,8 +63,9 @@ def _column_sums(x: Floats, out: Floats, grad: Floats, centre: Floats, of_grad: 
     for thread in prange(threads):
         plain, centred = np.zeros(run, np.float32), np.zeros(run, np.float32)
         runs = -(-len(x) // (run * threads))
-        end = min(len(x), (np.int64(thread) + 1) * runs * run)
-        for first in range(np.int64(thread) * runs * run, end, stretch):
+        begin = int(np.int64(thread)) * runs * run
+        end = min(len(x), begin + runs * run)
+        for first in range(begin, end, stretch):
             for start in range(first, min(first + stretch, end), run):
                 xs, outs, grads = x[start : start + run], out[start:], grad[start:]
                 if of_grad:
