@@ -1,1 +1,56 @@
-"""Click a few points in a 3D scan, get every point labelled."""
+"""Click a few points in a 3D scan, get every point labelled.
+
+Each name is imported when it is first used, so that `import fewclick` is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewclick import nn as nn
+    from fewclick.api.demonstration import demo as demo
+    from fewclick.api.evaluation import evaluate as evaluate
+    from fewclick.api.model import Model as Model
+    from fewclick.api.questions import suggest as suggest
+    from fewclick.api.training import train as train
+    from fewclick.core.classes import Classes as Classes
+    from fewclick.core.cloud import Cloud as Cloud
+    from fewclick.core.errors import InputError as InputError
+    from fewclick.core.labels import Labels as Labels
+    from fewclick.core.prediction import Prediction as Prediction
+    from fewclick.io.classes import read_classes as read_classes
+    from fewclick.io.clicks import read_labels as read_labels
+    from fewclick.io.clicks import write_labels as write_labels
+    from fewclick.io.scans import read as read
+    from fewclick.io.scans import write as write
+
+_HOMES = {
+    "Classes": "core.classes",
+    "Cloud": "core.cloud",
+    "InputError": "core.errors",
+    "Labels": "core.labels",
+    "Model": "api.model",
+    "Prediction": "core.prediction",
+    "demo": "api.demonstration",
+    "evaluate": "api.evaluation",
+    "read": "io.scans",
+    "read_classes": "io.classes",
+    "read_labels": "io.clicks",
+    "suggest": "api.questions",
+    "train": "api.training",
+    "write": "io.scans",
+    "write_labels": "io.clicks",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return importlib.import_module("fewclick.nn")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewclick' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"fewclick.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "nn"]

@@ -76,23 +76,36 @@ class Classes:
         return len(self.codes)
 
     @classmethod
-    def infer(cls, words: Iterable[str]) -> "Classes":
-        """Classes for the names and codes in `words`: ASPRS codes for standard names, free codes for the rest."""
+    def infer(cls, words: Iterable[str], known: "Classes | None" = None) -> "Classes":
+        """Those `known`, and classes for the other `words`: ASPRS codes for standard names, free codes for the rest."""
+        known = known or cls((), ())
         spelling: dict[str, str] = {}
         named: dict[int, str] = {}
         for word in words:
+            if known.find(word) is not None:
+                continue
             if (code := as_code(word)) is None:
                 spelling.setdefault(_key(word), word.strip())
             else:
                 named[code] = ASPRS_NAMES.get(code, str(code))
         for key in sorted(spelling, key=lambda key: (key not in _STANDARD_CODES, key)):
             code = _STANDARD_CODES.get(key)
-            if code is None:
-                code = next((c for c in (_EVERYDAY_CODES.get(key), *_FREE_CODES) if c and c not in named), None)
+            if code is None or code in known.codes:
+                free = (c for c in (_EVERYDAY_CODES.get(key), *_FREE_CODES) if c and c not in (*named, *known.codes))
+                code = next(free, None)
             if code is None:
                 raise InputError(f"{len(spelling)} different class names are more than LAS has free codes for")
             named[code] = spelling[key]
-        return cls(tuple(sorted(named)), tuple(named[code] for code in sorted(named)))
+        return known.joined(cls(tuple(sorted(named)), tuple(named[code] for code in sorted(named))))
+
+    def joined(self, other: "Classes") -> "Classes":
+        """These classes, then those of `other` that have another name."""
+        new = other.select(at for at, name in enumerate(other.names) if self.find(name) is None)
+        return Classes(self.codes + new.codes, self.names + new.names, self.colours + new.colours)
+
+    def indices_of(self, other: "Classes") -> list[int]:
+        """Where each class of `other` is among these, by name; −1 if it is not."""
+        return [-1 if (index := self.find(name)) is None else index for name in other.names]
 
     def find(self, word: str) -> int | None:
         """The index of the class with this name, in any case, or else with this code."""

@@ -1,4 +1,4 @@
-"""The few labelled points: as the user gave them, and once found in their scans."""
+"""The few labelled points, as the user gave them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Labels:
     """Clicks by position: `Labels(xyz, ["ground", "building", ...])`.
 
     `names` holds a class name or code for each click. `scans` says which scan each is in: a file name with as
-    many parent folders as tell it from the others, or empty for whichever scan has a point there. `source` and
+    many parent folders as tell it from the others, which a single scan does not need. `source` and
     `rows` say where each was read, for messages.
     """
 
@@ -43,6 +43,7 @@ class Labels:
         for word in dict.fromkeys(words) if classes is None else ():
             if not 0 <= (as_code(word) or 0) <= MOST_CODE:
                 raise InputError(f"{self.where(words.index(word))}: class is {word}; codes run from 0 to {MOST_CODE}")
+        self.words, self.classes_given = words, classes is not None
         try:
             self.classes = classes or Classes.infer(dict.fromkeys(words))
         except InputError as error:
@@ -60,13 +61,16 @@ class Labels:
     def where(self, click: int) -> str:
         return f"{self.source}, row {self.rows[click]}"
 
+    def beside(self, known: Classes) -> "Labels":
+        """These clicks, with classes that include those `known` to a model. Codes that the user gave are kept."""
+        classes = self.classes.joined(known) if self.classes_given else Classes.infer(dict.fromkeys(self.words), known)
+        return Labels(self.xyz, self.words, scans=self.scans, classes=classes, source=self.source, rows=self.rows)
+
 
 @dataclass(frozen=True)
-class Clicks:
-    """The clicks of one scan by point number: point `points[i]` is of the class with index `indices[i]`."""
+class Question:
+    """A point worth clicking, in its scan's own coordinates, with the class that the model would give it."""
 
-    points: Ints
-    indices: Ints
-
-    def __len__(self) -> int:
-        return len(self.points)
+    scan: str
+    xyz: tuple[float, float, float]
+    guess: str

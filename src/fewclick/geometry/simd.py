@@ -67,7 +67,8 @@ class Emitter:
         return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
     def multiply_add(self, a: Value, b: Value, c: Value) -> Value:
-        name, kind = f"llvm.fmuladd.v{a.type.count}f32", ir.FunctionType(a.type, [a.type] * 3)
+        name = f"llvm.fmuladd.v{a.type.count}{a.type.element.intrinsic_name}"
+        kind = ir.FunctionType(a.type, [a.type] * 3)
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), [a, b, c])
 
     def variable(self, initial: Value) -> Value:

@@ -32,19 +32,23 @@ def voxelise(xyz: Floats, size: float) -> Grid:
 
 def voxel_means(grid: Grid, values: Floats) -> Floats:
     """The mean of N × C `values` over each voxel's points."""
+    return group_means(values, grid.voxel_of_point, len(grid))
+
+
+def group_means(values: Floats, group_of_point: Ints, groups: int) -> Floats:
     values = values.astype(np.result_type(values, np.float32), copy=False)
-    return _means(_per_point(grid, values), grid.voxel_of_point, len(grid))
+    return _means(_per_point(group_of_point, values), group_of_point, groups)
 
 
 def lowest_points(grid: Grid, values: Floats) -> Ints:
     """For each voxel, its point with the least of `values`."""
-    return _lowest(_per_point(grid, values), grid.voxel_of_point, len(grid))
+    return _lowest(_per_point(grid.voxel_of_point, values), grid.voxel_of_point, len(grid))
 
 
-def _per_point(grid: Grid, values: Floats) -> Floats:
+def _per_point(group_of_point: Ints, values: Floats) -> Floats:
     """The kernels do not check bounds, so this is what keeps them inside `values`."""
-    if len(values) != len(grid.voxel_of_point):
-        raise ValueError(f"there are {len(values)} rows of values for {len(grid.voxel_of_point)} points")
+    if len(values) != len(group_of_point):
+        raise ValueError(f"there are {len(values)} rows of values for {len(group_of_point)} points")
     return np.ascontiguousarray(values)
 
 

@@ -1,10 +1,11 @@
 """The clicks file: `scan,x,y,z,class`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
-from fewclick.core.labels import Labels
+from fewclick.core.labels import Labels, Question
 from fewclick.io.classes import read_classes
 from fewclick.io.numbers import read_numbers
 from fewclick.io.tables import read_table, write_table
@@ -41,3 +42,21 @@ def read_labels(path: Path | str, classes: Classes | Path | str | None = None) -
 def write_labels(path: Path | str, labels: Labels) -> None:
     clicks = zip(labels.scans, labels.xyz.tolist(), labels.indices, strict=True)
     write_table(path, [*_OPTIONAL, *_REQUIRED], [[scan, *xyz, labels.classes.names[i]] for scan, xyz, i in clicks])
+
+
+def write_questions(path: Path | str, questions: Iterable[Question]) -> None:
+    write_table(path, [*_OPTIONAL, *_REQUIRED, "guess"], [[own.scan, *own.xyz, "", own.guess] for own in questions])
+
+
+def check_answers_kept(path: Path, labels: Labels) -> None:
+    """Refuses to replace a file that is no list of questions, or whose answers are not among `labels` yet."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        table = read_table(path, _REQUIRED, _OPTIONAL)
+    except InputError:
+        raise InputError(f"{path}: exists and is not a list of questions; remove it, or choose another name") from None
+    rows = [row for row in table.rows if row.cells["class"]]
+    for row, xyz in zip(rows, read_numbers(table, rows, "xyz"), strict=True):
+        if not (abs(labels.xyz - xyz).max(axis=1) <= 0.01).any():
+            raise table.error(row, f"this answer is not in {labels.source}; add it there, or choose another name")

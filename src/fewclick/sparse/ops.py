@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from fewclick.core.backend import Backend
 from fewclick.sparse import cpu, reference
-from fewclick.sparse.topology import Backend, ConvMap, Links, Neighbours
+from fewclick.sparse.topology import ConvMap, Links, Neighbours
 
 
 class Kernels(Protocol):

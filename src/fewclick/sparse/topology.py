@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fewclick.core.backend import Backend
 from fewclick.core.grid import Grid
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.pyramid import Storey, build_pyramid
 
-Backend = Literal["auto", "cpu", "reference"]
 _Plan = TypeVar("_Plan")
 
 

@@ -1,0 +1,5 @@
+"""`python -m fewclick`."""
+
+from fewclick.cli import main
+
+main()

@@ -1,0 +1,13 @@
+"""The ways to run a network."""
+
+from typing import Literal, get_args
+
+from fewclick.core.errors import InputError
+
+Backend = Literal["auto", "cpu", "reference"]
+"""`cpu` is the Numba kernels and `reference` is plain torch. `auto` takes the kernels wherever they apply."""
+
+
+def check_backend(backend: str) -> None:
+    if backend not in get_args(Backend):
+        raise InputError(f"there is no backend '{backend}'; choose from {', '.join(get_args(Backend))}")

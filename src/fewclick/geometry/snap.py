@@ -1,0 +1,18 @@
+"""Finding the points that were clicked."""
+
+import numpy as np
+
+from fewclick.core.arrays import Floats, Ints, Mask
+from fewclick.core.cloud import Cloud
+
+
+def nearest_points(cloud: Cloud, usable: Mask, xyz: Floats) -> tuple[Ints, Floats]:
+    """For each position in the scan's coordinates, the nearest usable point and its distance in metres."""
+    from scipy.spatial import KDTree  # slow to import, and prediction has no need of it
+
+    points = np.flatnonzero(usable)
+    if not len(points):
+        return np.zeros(len(xyz), np.int64), np.full(len(xyz), np.inf)
+    tree = KDTree(cloud.xyz[points] * cloud.units_m, leafsize=256, balanced_tree=False, compact_nodes=False)
+    distances_m, rows = tree.query(xyz * cloud.units_m)
+    return points[rows.clip(max=len(points) - 1)], distances_m

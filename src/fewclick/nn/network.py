@@ -1,0 +1,83 @@
+"""The whole network: features of points in, an embedding of each point out, and the head that classifies it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from fewclick.core.arrays import Array, Floats
+from fewclick.core.backend import Backend
+from fewclick.geometry.voxels import voxelise
+from fewclick.nn.arcpoint import ArcPoint, HeadSettings
+from fewclick.nn.layers import NormReLU
+from fewclick.nn.unet import UNet, UNetSettings
+from fewclick.sparse.topology import Topology
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """The defaults are the published network."""
+
+    points: Literal["sites", "patches"] = "sites"
+    """`sites` are the scan's voxels, with their signals and heights. `patches` are fewer, and have shape features."""
+    voxel: float = 1.0
+    """The edge of the network's finest voxels, in those of the scan."""
+    point_branch: bool = False
+    """Embed each point before pooling, and let the head see that too, so that points of one voxel can differ."""
+    unet: UNetSettings = UNetSettings()
+    head: HeadSettings = HeadSettings()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.voxel < 1000:
+            raise ValueError("voxel must be between 0 and 1000")
+
+
+class Network(nn.Module):
+    feature_mean: Tensor
+    feature_spread: Tensor
+
+    def __init__(self, inputs: int, classes: int, settings: NetworkSettings, backend: Backend = "auto") -> None:
+        super().__init__()
+        self.settings, self.backend, width = settings, backend, settings.unet.widths[0]
+        self.register_buffer("feature_mean", torch.zeros(inputs))
+        self.register_buffer("feature_spread", torch.ones(inputs))
+        if settings.point_branch:
+            self.embed, self.embed_norm = nn.Linear(inputs, width, bias=False), NormReLU(width)
+            self.bypass, self.merge_norm = nn.Linear(width, width, bias=False), NormReLU(width)
+        self.unet = UNet(width if settings.point_branch else inputs, classes, settings.unet)
+        self.project = nn.Linear(width, width)
+        self.head = ArcPoint(width, classes, settings.head)
+
+    @classmethod
+    def restore(cls, settings: Mapping[str, Any], weights: Mapping[str, Array], backend: Backend) -> "Network":
+        """The inverse of `dataclasses.asdict(network.settings)` and `network.arrays()`."""
+        inputs, classes = len(weights["feature_mean"]), len(weights["head.classifier.weight"])
+        with torch.random.fork_rng([]):  # initial weights would otherwise move the caller's generator
+            network = cls(inputs, classes, TypeAdapter(NetworkSettings).validate_python(settings), backend)
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return network
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: tensor.numpy().copy() for name, tensor in self.state_dict().items()}
+
+    def standardise(self, features: Floats) -> Tensor:
+        return (torch.from_numpy(features) - self.feature_mean) / self.feature_spread
+
+    def forward(self, pieces: Sequence[Floats], features: Tensor) -> Tensor:
+        """`pieces` are the positions of separate clouds, and `features` (standardised) those of all their points."""
+        grids = [voxelise(xyz, self.settings.voxel) for xyz in pieces]
+        topology = Topology(grids, len(self.settings.unet.widths), self.backend)
+        firsts = np.cumsum([0, *map(len, grids)])[:-1]
+        voxels = torch.from_numpy(np.concatenate([g.voxel_of_point + at for g, at in zip(grids, firsts, strict=True)]))
+        finest = topology[0]
+        points = self.embed_norm(self.embed(features), finest) if self.settings.point_branch else features
+        sums = points.new_zeros(len(finest), points.shape[1]).index_add_(0, voxels, points)
+        x = self.unet(sums / torch.bincount(voxels)[:, None], topology).index_select(0, voxels)
+        if self.settings.point_branch:
+            x = self.merge_norm(x + self.bypass(points), finest)
+        embedding: Tensor = self.project(x)
+        return embedding

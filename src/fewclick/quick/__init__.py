@@ -1,0 +1,1 @@
+"""The classifier and the propagation that take seconds."""

@@ -1,0 +1,61 @@
+"""The transformed view of a crop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewclick.core.arrays import Floats
+from fewclick.inference.inputs import turned
+
+_WAVES = 8
+_ELASTIC_GRAINS = (6, 20)  # in the network's voxels, as in PointGroup
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Lengths are in the network's voxels. The defaults are the paper's four."""
+
+    noise: float = 0.2
+    flip: bool = True
+    rotate: bool = True
+    """About the vertical."""
+    elastic: float = 0.08
+    """The usual strain of a smooth random distortion."""
+    scale: float = 0.0
+    feature_shift: float = 0.0
+    """The spread of an offset to each feature of a whole crop, in standard deviations."""
+    feature_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        amounts = self.noise, self.elastic, self.scale, self.feature_shift
+        if not (all(0 <= amount < 100 for amount in amounts) and 0 <= self.feature_dropout < 1):
+            raise ValueError("amounts must be from 0 to 100, and feature_dropout from 0 to below 1")
+
+    def move(self, xyz: Floats, voxel: float, rng: np.random.Generator) -> Floats:
+        # Flipping y is flipping x and turning by half.
+        angle = rng.uniform(0, 2 * np.pi) if self.rotate else np.pi * self.flip * rng.integers(2)
+        moved = turned(xyz - xyz[0], angle, self.flip and rng.random() < 0.5)
+        moved *= np.exp(rng.uniform(-self.scale, self.scale))
+        for grain in _ELASTIC_GRAINS if self.elastic else ():
+            moved += self.elastic * grain * voxel * _smooth_field(moved / (grain * voxel), rng)
+        if self.noise:
+            moved += self.noise * voxel * rng.standard_normal(xyz.shape, np.float32)
+        moved += rng.uniform(0, 64 * voxel, 3)  # so that voxel borders fall anywhere, on every level
+        return moved
+
+    def perturb(self, features: Tensor, sizes: list[int], rng: np.random.Generator) -> Tensor:
+        """The standardised `features` of crops of these `sizes`."""
+        shape, crop = (len(sizes), features.shape[1]), torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes))
+        shift = self.feature_shift * rng.standard_normal(shape, np.float32)
+        gain = (rng.random(shape) >= self.feature_dropout) / np.float32(1 - self.feature_dropout)
+        return (features + torch.from_numpy(shift)[crop]) * torch.from_numpy(gain)[crop]
+
+
+def _smooth_field(xyz: Floats, rng: np.random.Generator) -> Floats:
+    """A sum of random waves: near enough a Gaussian field, of unit spread and unit grain, and with no grid."""
+    directions, amplitudes = rng.standard_normal((2, _WAVES, 3), np.float32)
+    phases = 2 * np.pi * rng.random(_WAVES, np.float32)
+    field: Floats = np.sin(xyz @ directions.T + phases) @ (amplitudes * (2 / _WAVES) ** 0.5)
+    return field
