@@ -34,17 +34,10 @@ class Demo:
 def demo(
     folder: Path | str = "fewclick-demo", *, seed: int = 0, steps: int | None = None, progress: Progress = unwatched
 ) -> Demo:
-    """Generates a scan, simulates clicks from its truth, trains, predicts and scores. Every file is left in `folder`."""
+    """Generates a scan, simulates clicks from its truth, trains, predicts and scores. The files stay in `folder`."""
     folder = Path(folder)
-    names = (
-        _SCAN,
-        f"truth/{_SCAN}",
-        f"labelled/{_SCAN}",
-        "clicks.csv",
-        "classes.csv",
-        "model.safetensors",
-        "village.png",
-    )
+    scans = _SCAN, f"truth/{_SCAN}", f"labelled/{_SCAN}"
+    names = *scans, "clicks.csv", "classes.csv", "model.safetensors", "village.png"
     scan_path, truth_path, labelled, clicks_path, classes_path, model_path, picture = (folder / name for name in names)
     _claim(folder, names)
     write(truth_path, generate_village(seed))

@@ -68,7 +68,6 @@ class _Header:
     classes: Classes
     sampling: Sampling
     scans: list[str]
-    sharpness: tuple[float, float] | None
     network: dict[str, Any] | None
     assessment: Assessment | None
     record: dict[str, Any]
@@ -108,13 +107,13 @@ class Model:
         else:
             patches = build_patches(scene)
             rows = np.append(patches.patch_of_site, -1)[scene.site_of_point]
-            seeds = clicks and Seeds(rows[clicks.points], clicks.classes, clicks.trust)
-            probabilities = self.patch_probabilities(patches, seeds, backend)
+            seeds = Seeds(rows[clicks.points], clicks.classes, clicks.trust) if clicks else None
+            probabilities = self._patch_probabilities(patches, seeds, backend)
         if clicks:
             rows[clicks.points] = len(probabilities) + clicks.classes
         return Prediction(self.classes, np.vstack([probabilities, one_hot]), rows, original)
 
-    def patch_probabilities(self, patches: Patches, seeds: Seeds | None, backend: Backend) -> Floats:
+    def _patch_probabilities(self, patches: Patches, seeds: Seeds | None, backend: Backend) -> Floats:
         learned = self.network.probabilities(Inputs.of_patches(patches), backend) if self.network else None
         if self.quick:
             return self.quick.probabilities(patches, self.quick.votes(patches), seeds, learned)
@@ -124,11 +123,12 @@ class Model:
     def save(self, path: Path | str) -> None:
         arrays = prefixed("network", self.network.weights if self.network else {})
         if self.quick:
-            arrays |= prefixed("forest", vars(self.quick.forest)) | {"bias": self.quick.bias}
+            parts = dict(vars(self.quick))
+            arrays |= prefixed("forest", vars(parts.pop("forest"))) | prefixed("quick", parts)
         for fingerprint, clicks in self.clicks.items():
             arrays |= prefixed(f"clicks.{fingerprint}", vars(clicks))
-        sharpness, settings = self.quick and self.quick.sharpness, self.network and self.network.settings
-        header = _Header(self.classes, self.sampling, [*self.clicks], sharpness, settings, self.assessment, self.record)
+        settings = self.network.settings if self.network else None
+        header = _Header(self.classes, self.sampling, [*self.clicks], settings, self.assessment, self.record)
         write_bundle(path, _KIND, asdict(header), arrays)
 
     @classmethod
@@ -137,9 +137,9 @@ class Model:
         try:
             header = TypeAdapter(_Header).validate_python(stored)
             clicks = {scan: Remembered(**under(f"clicks.{scan}", arrays)) for scan in header.scans}
-            sharpness, settings = header.sharpness, header.network
-            quick = QuickModel(Forest(**under("forest", arrays)), arrays["bias"], sharpness) if sharpness else None
+            trees = under("forest", arrays)
+            quick = QuickModel(Forest(**trees), **under("quick", arrays)) if trees else None
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{path}: the model is damaged: parts of it are missing") from None
-        network = StoredNetwork(settings, under("network", arrays)) if settings else None
+        network = StoredNetwork(header.network, under("network", arrays)) if header.network else None
         return cls(header.classes, header.sampling, clicks, quick, network, header.assessment, header.record)

@@ -71,9 +71,8 @@ def clicks_by_scan(sources: list[Source], labels: Labels) -> list[list[int]]:
 
 def _meant(name: str, meanings: dict[str, list[int]]) -> list[int]:
     key = _key(part for part in Path(name.replace("\\", "/")).parts if part != "..")
-    return meanings.get(key) or [
-        at for tail, own in meanings.items() if tail.casefold() == key.casefold() for at in own
-    ]
+    in_any_case = (at for tail, own in meanings.items() if tail.casefold() == key.casefold() for at in own)
+    return meanings.get(key) or list(in_any_case)
 
 
 def _mismatch(name: str, matches: list[int], sources: list[Source]) -> str:

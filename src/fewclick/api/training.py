@@ -18,7 +18,8 @@ from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.quick.assessment import assess
-from fewclick.quick.model import Examples, QuickFit, fit_quick
+from fewclick.quick.holdout import Examples
+from fewclick.quick.model import QuickFit, fit_quick
 
 if TYPE_CHECKING:
     from fewclick.training.recipe import Recipe
@@ -76,8 +77,9 @@ def train(
     for at, scan in enumerate(ready):
         if len(scan.rows):
             clicks[scan.fingerprint] = replace(scan.clicks, trust=fit.seeds[at].trust) if fit else scan.clicks
-    assessment = fit and assess(fit, classes.names, [row for scan in ready for row in scan.label_rows])
-    model = Model(classes, sampling, clicks, fit and fit.model, None, assessment, {"recipe": recipe, "seed": seed})
+    assessment = assess(fit, classes.names, [row for scan in ready for row in scan.label_rows]) if fit else None
+    record = {"recipe": recipe, "seed": seed}
+    model = Model(classes, sampling, clicks, fit.model if fit else None, None, assessment, record)
     if plan is None:
         return model
 
@@ -90,13 +92,13 @@ def train(
     network = fresh_network(lessons, len(classes), plan.network, seed, backend)
     if start_from and start_from.network:
         inherit(network, start_from.network.build(backend), classes.indices_of(start_from.classes))
-    teacher = fit and Teacher([scan.patches for scan in ready if scan.patches], fit)
+    teacher = Teacher([scan.patches for scan in ready if scan.patches], fit) if fit else None
     run = Run(
         seed, minutes and 60 * minutes, time.monotonic() - began, Path(checkpoint) if checkpoint else None, resume
     )
     plan = replace(plan, steps=train_network(network, lessons, teacher, plan, run, progress))
     stored = StoredNetwork(asdict(plan.network), network.arrays())
-    return replace(model, network=stored, record=model.record | {"settings": asdict(plan)})
+    return replace(model, network=stored, record=record | {"settings": asdict(plan)})
 
 
 def _network_recipe(name: str, settings: Mapping[str, Any], minutes: float | None) -> "Recipe | None":
@@ -132,10 +134,6 @@ def _refuse_copies(ready: list[TrainingScan], names: list[str]) -> None:
 
 def _fit_quick(ready: list[TrainingScan], elsewhere: list[Remembered], class_count: int, seed: int) -> QuickFit:
     trusted = [own.select(own.trust >= 0.5) for own in elsewhere]
-    earlier = None
-    if trusted:
-        earlier = Examples(
-            np.vstack([own.features for own in trusted]), np.concatenate([own.classes for own in trusted])
-        )
+    examples = [Examples(own.features, own.classes) for own in trusted]
     patches = [scan.patches for scan in ready if scan.patches]
-    return fit_quick(patches, [scan.seeds for scan in ready], class_count, seed, earlier)
+    return fit_quick(patches, [scan.seeds for scan in ready], class_count, seed, examples)

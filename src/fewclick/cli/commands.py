@@ -122,7 +122,7 @@ def train(
                 seed=seed,
                 steps=steps,
                 minutes=minutes,
-                start_from=start_from and fewclick.Model.load(start_from),
+                start_from=fewclick.Model.load(start_from) if start_from else None,
                 voxel_size_m=voxel_size,
                 without=without or (),
                 checkpoint=checkpoint,

@@ -15,8 +15,8 @@ _USUAL_SIGNAL_SPREAD = 0.25
 
 # Weights of: length, crease (1 − |n·n′|), change of the normal tensor², (step off the plane / length)², signal step²,
 # and the step in height above ground.
-_UNLIKENESS = np.float32([0.075, 5, 1.5, 3, 0.3, 2])
-_CROSSING_COST = np.float32([0.0125, 50, 1, 40, 2, 8])
+_UNLIKENESS = np.array([0.075, 5, 1.5, 3, 0.3, 2], np.float32)
+_CROSSING_COST = np.array([0.0125, 50, 1, 40, 2, 8], np.float32)
 
 
 class Surfaces(NamedTuple):
@@ -68,14 +68,8 @@ def _measure(
             for channel in range(signals.shape[1]):
                 contrast += ((signals[a, channel] - signals[b, channel]) / _USUAL_SIGNAL_SPREAD) ** 2 / signals.shape[1]
             crease, off_plane = max(1 - abs(alignment), 0.0), max(off_a * off_a, off_b * off_b) / (squared + 1e-6)
-            terms = (
-                math.sqrt(squared),
-                crease,
-                turn,
-                off_plane,
-                contrast,
-                abs(above_ground[a] - above_ground[b]) + 0.0,
-            )
+            climb = np.float64(abs(above_ground[a] - above_ground[b]))
+            terms = (math.sqrt(squared), crease, turn, off_plane, contrast, climb)
             for term in range(6):
                 unlikeness += unlikeness_weights[term] * terms[term]
                 total += cost_weights[term] * terms[term]

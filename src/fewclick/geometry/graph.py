@@ -13,7 +13,7 @@ from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 @dataclass(frozen=True)
 class Graph:
-    """Node `i` has edges `starts[i]` to `starts[i + 1]`, which lead to `ends`. Every edge is there in both directions."""
+    """Node `i` has edges `starts[i]` to `starts[i + 1]`, which lead to `ends`. Each is there both ways."""
 
     starts: Ints
     ends: Ints

@@ -19,7 +19,8 @@ def describe_heights(xyz: Floats) -> list[Floats]:
 
     The ground is a plane laid under the lowest points of the columns nearby, so a hillside is still ground.
     """
-    lows, tops, column_of_point, described = xyz, xyz[:, 2], np.arange(len(xyz)), []
+    lows, tops, described = xyz, xyz[:, 2], []
+    column_of_point: Ints = np.arange(len(xyz))
     for width in _WIDTHS:
         grid = voxelise(lows * np.array([1, 1, 0], np.float32), width)
         lows, tops = lows[lowest_points(grid, lows[:, 2])], tops[lowest_points(grid, -tops)]

@@ -70,7 +70,8 @@ def build_patches(scene: Scene) -> Patches:
 
 def _coarser_shapes(scene: Scene) -> Iterator[Floats]:
     """For each site, the shape and signal columns of the ever larger voxels that it is in."""
-    xyz, signals, rows = scene.xyz, scene.signals, np.arange(len(scene))
+    xyz, signals = scene.xyz, scene.signals
+    rows: Ints = np.arange(len(scene))
     for scale in _SHAPE_SCALES:
         grid = voxelise(xyz, scale)
         xyz, signals, rows = voxel_means(grid, xyz), voxel_means(grid, signals), grid.voxel_of_point[rows]

@@ -60,9 +60,8 @@ def measure_signals(cloud: Cloud, signals: Sequence[str], points: Ints | slice, 
             continue
         values = voxel_means(grid, np.column_stack(fields))
         if signal == "rgb":
-            columns.append(
-                _opponent_colours(values / next(top for top in (1, 255, 65535, np.inf) if values.max() <= top))
-            )
+            white = next((top for top in (1, 255, 65535) if values.max() <= top), values.max())
+            columns.append(_opponent_colours(values / white))
         else:
             bright = np.quantile(np.abs(values), 0.9) or np.abs(values).max() or 1
             columns.append(np.clip(values / bright, -3, 3))

@@ -42,7 +42,11 @@ def group_means(values: Floats, group_of_point: Ints, groups: int) -> Floats:
 
 def lowest_points(grid: Grid, values: Floats) -> Ints:
     """For each voxel, its point with the least of `values`."""
-    return _lowest(_per_point(grid.voxel_of_point, values), grid.voxel_of_point, len(grid))
+    return lowest_in_groups(values, grid.voxel_of_point, len(grid))
+
+
+def lowest_in_groups(values: Floats, group_of_point: Ints, groups: int) -> Ints:
+    return _lowest(_per_point(group_of_point, values), group_of_point, groups)
 
 
 def _per_point(group_of_point: Ints, values: Floats) -> Floats:

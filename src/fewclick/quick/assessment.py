@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.core.arrays import Ints
-from fewclick.quick.holdout import HeldOut
+from fewclick.core.arrays import Floats, Ints
 from fewclick.quick.model import QuickFit
 
 _FEW_CLICKS = 3
@@ -47,14 +46,14 @@ class Assessment:
 def assess(fit: QuickFit, names: tuple[str, ...], rows: list[int | None]) -> Assessment:
     """`rows` says where each click of the fit was read, or None for one that an earlier model remembered."""
     given, count = np.concatenate([seeds.classes for seeds in fit.seeds]), len(names)
-    clicks, trust = np.bincount(given, minlength=count), fit.within_scans.trust
+    clicks, trust = np.bincount(given, minlength=count), fit.held_out.trust
 
-    def accuracy(held_out: HeldOut) -> float:
+    def accuracy(scores: Floats) -> float:
         # Clicks stand for their class's share of the points, and those that seem wrong for less.
         weights = trust * (fit.shares / np.maximum(np.bincount(given, trust, count), 1e-6))[given]
-        return float(np.average((held_out.scores + fit.model.bias).argmax(axis=1) == given, weights=weights))
+        return float(np.average((scores + fit.model.bias).argmax(axis=1) == given, weights=weights))
 
-    guessed: Ints = fit.within_scans.scores.argmax(axis=1)
+    guessed: Ints = fit.held_out.scores.argmax(axis=1)
     confusion = np.bincount(given * count + guessed, minlength=count**2).reshape(count, count)
     found, mistakes = confusion.diagonal(), confusion * ~np.eye(count, dtype=bool)
     weak = (2 * found < _WEAK_BELOW * (clicks + confusion.sum(axis=0))) | (fit.click_counts < _FEW_CLICKS)
@@ -74,5 +73,5 @@ def assess(fit: QuickFit, names: tuple[str, ...], rows: list[int | None]) -> Ass
         for at in np.argsort(trust, kind="stable")
         if trust[at] < 0.5 and (row := rows[at]) is not None
     )
-    unseen = fit.across_scans and accuracy(fit.across_scans)
-    return Assessment(accuracy(fit.within_scans), unseen, tuple(reports), tuple(doubts))
+    unseen = None if fit.held_out.unseen_scores is None else accuracy(fit.held_out.unseen_scores)
+    return Assessment(accuracy(fit.held_out.scores), unseen, tuple(reports), tuple(doubts))

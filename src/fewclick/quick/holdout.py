@@ -1,14 +1,14 @@
-"""Each click predicted from all the others: which to doubt, how sure to be, and what accuracy to expect."""
+"""Each click predicted from the others: which to doubt, how sure to be, and what accuracy to expect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.core.arrays import Floats, Ints, Mask
+from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.patches import Patches
 from fewclick.quick.forest import grow_forest
-from fewclick.quick.propagation import EVIDENCE_WEIGHT, Seeds, as_evidence, nearness, softmax
+from fewclick.quick.propagation import EVIDENCE_WEIGHT, Seeds, as_evidence, click_distances, softmax, weigh
 
 _FOLDS = 8
 _SHARPNESSES = np.geomspace(0.15, 1.5, 15)
@@ -18,49 +18,61 @@ _USUAL_SHARPNESS, _SHARPNESS_SPREAD, _ERROR_RATE_PENALTY = 0.6, 0.4, 30
 
 
 @dataclass(frozen=True)
+class Examples:
+    """The features of clicked patches, and their class indices."""
+
+    features: Floats
+    classes: Ints
+
+
+@dataclass(frozen=True)
 class HeldOut:
-    """Clicks × classes `scores`, with the `sharpness` that turns them into the most likely probabilities."""
+    """Clicks × classes: `scores` without that click, and `unseen_scores` without its scan, if several were clicked.
+
+    `sharpness` turns scores into probabilities, in scans with and without clicks. `trust` is the probability that
+    each click is right.
+    """
 
     scores: Floats
-    sharpness: float
+    unseen_scores: Floats | None
+    sharpness: tuple[float, float]
     trust: Floats
 
 
-def held_out_votes(features: Floats, classes: Ints, folds: Ints, class_count: int, rng: np.random.Generator) -> Floats:
-    """Each sample's score from trees that never saw its fold. Samples of fold −1 are seen by all."""
-    trees_a_fold = int(np.clip(20_000 // len(classes), 8, 40))
-    hidden: Mask = np.repeat(np.unique(folds[folds >= 0]), trees_a_fold)[:, None] == folds
-    votes = grow_forest(features, classes, ~hidden, rng).vote(features, class_count, hidden)
-    return EVIDENCE_WEIGHT * as_evidence(votes[folds >= 0])
-
-
-def click_folds(classes: Ints, rng: np.random.Generator) -> Ints:
-    """Folds that share each class's clicks evenly."""
+def hold_out(
+    scans: Sequence[Patches], seeds: Sequence[Seeds], examples: Examples, class_count: int, rng: np.random.Generator
+) -> HeldOut:
+    """`examples` begin with those of `seeds`. Any others are never held out."""
+    clicked = [(scan, own) for scan, own in zip(scans, seeds, strict=True) if own]
+    classes = np.concatenate([own.classes for _, own in clicked])
     folds = np.empty(len(classes), np.int64)
     folds[np.lexsort((rng.random(len(classes)), classes))] = np.arange(len(classes)) % _FOLDS
-    return folds
+    evidence = apart = _held_out_evidence(examples, folds, class_count, rng)
+    if len(clicked) > 1:
+        folds = np.repeat(np.arange(len(clicked)) % _FOLDS, [len(own) for _, own in clicked])
+        apart = _held_out_evidence(examples, folds, class_count, rng)
+    distances = np.vstack([click_distances(scan, scan.crossing_cost, own, class_count)[1] for scan, own in clicked])
+    scores, unseen_scores = weigh(evidence, distances), EVIDENCE_WEIGHT * apart
+    sharpness, trust = _calibrate(scores, classes)
+    unseen_sharpness = _calibrate(unseen_scores, classes)[0]
+    return HeldOut(scores, unseen_scores if len(clicked) > 1 else None, (sharpness, unseen_sharpness), trust)
 
 
-def scan_folds(seeds: Sequence[Seeds]) -> Ints:
-    """Folds that keep each scan's clicks together."""
-    counts = [len(own) for own in seeds if own]
-    return np.repeat(np.arange(len(counts)) % _FOLDS, counts)
+def _held_out_evidence(examples: Examples, folds: Ints, class_count: int, rng: np.random.Generator) -> Floats:
+    """What the trees that never saw its fold say of each of the first `len(folds)` examples."""
+    fold_of_tree = np.repeat(np.unique(folds), np.clip(20_000 // len(examples.classes), 8, 40))
+    hidden = fold_of_tree[:, None] == np.pad(folds, (0, len(examples.classes) - len(folds)), constant_values=-1)
+    forest = grow_forest(examples.features, examples.classes, ~hidden, rng)
+    return as_evidence(forest.vote(examples.features, class_count, hidden)[: len(folds)])
 
 
-def held_out_nearness(scans: Sequence[Patches], seeds: Sequence[Seeds], class_count: int) -> Floats:
-    pairs = zip(scans, seeds, strict=True)
-    return np.vstack([nearness(scan, scan.crossing_cost, own, class_count)[1] for scan, own in pairs if own])
-
-
-def calibrate(scores: Floats, classes: Ints) -> HeldOut:
-    """Fits the sharpness together with the share of clicks that were given a random wrong class."""
-    class_count = scores.shape[1]
+def _calibrate(scores: Floats, classes: Ints) -> tuple[float, Floats]:
+    """The sharpness and each click's trust, fitted together with the share of clicks that got a random class."""
     # A class's only click has nothing to be predicted from, so it says nothing about the model or itself.
     judged = np.bincount(classes)[classes] > 1
     own = np.stack([softmax(scores * float(s))[np.arange(len(classes)), classes] for s in _SHARPNESSES])[:, None]
-    right, wrong = (1 - _ERROR_RATES[:, None]) * own, _ERROR_RATES[:, None] * (1 - own) / (class_count - 1)
+    right, wrong = (1 - _ERROR_RATES[:, None]) * own, _ERROR_RATES[:, None] * (1 - own) / (scores.shape[1] - 1)
     fit = np.log(right + wrong)[:, :, judged].sum(axis=2) - _ERROR_RATE_PENALTY * _ERROR_RATES
     fit -= (np.log(_SHARPNESSES / _USUAL_SHARPNESS) / _SHARPNESS_SPREAD)[:, None] ** 2 / 2
     best = np.unravel_index(fit.argmax(), fit.shape)
-    trust = np.where(judged, (right / (right + wrong))[best], 1).astype(np.float32)
-    return HeldOut(scores, float(_SHARPNESSES[best[0]]), trust)
+    return float(_SHARPNESSES[best[0]]), np.where(judged, (right / (right + wrong))[best], 1).astype(np.float32)

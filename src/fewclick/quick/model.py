@@ -8,11 +8,12 @@ import numpy as np
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.patches import Patches
 from fewclick.quick.forest import Forest, grow_forest
-from fewclick.quick.holdout import HeldOut, calibrate, click_folds, held_out_nearness, held_out_votes, scan_folds
+from fewclick.quick.holdout import Examples, HeldOut, hold_out
 from fewclick.quick.propagation import Seeds, as_evidence, propagate, softmax
 
 _TREES = 128
 _SHARE_WEIGHT, _CLICK_WEIGHT = 0.8, 2.0
+_LEAST_SHARE = 0.03  # of the mean: a class that seems rare after two clicks must not be argued out of existence
 _NETWORK_WEIGHT = 0.45
 
 
@@ -21,8 +22,9 @@ class QuickModel:
     """`bias` makes up for classes being clicked out of proportion. `sharpness` is for scans with and without clicks."""
 
     forest: Forest
+    commonness: Floats
     bias: Floats
-    sharpness: tuple[float, float]
+    sharpness: Floats
 
     def votes(self, patches: Patches) -> Floats:
         return self.forest.vote(patches.features, len(self.bias))
@@ -34,26 +36,15 @@ class QuickModel:
         evidence = as_evidence(votes)
         if network is not None:
             evidence += _NETWORK_WEIGHT * (as_evidence(network) - evidence)
-        return self.calibrated(propagate(patches, evidence, seeds), bool(seeds))
+        return self.calibrated(propagate(patches, evidence, seeds, self.commonness), bool(seeds))
 
     def calibrated(self, scores: Floats, clicked: bool) -> Floats:
         return softmax((scores + self.bias) * self.sharpness[0 if clicked else 1])
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Features and class indices of clicks in scans that are not at hand."""
-
-    features: Floats
-    classes: Ints
-
-
-@dataclass(frozen=True)
 class QuickFit:
-    """The model, and what fitting it found out about each training scan and click.
-
-    `across_scans` holds out whole scans, and is None if only one was clicked.
-    """
+    """The model, and what fitting it found out about each training scan, class and click."""
 
     model: QuickModel
     seeds: list[Seeds]
@@ -61,41 +52,33 @@ class QuickFit:
     probabilities: list[Floats]
     click_counts: Ints
     shares: Floats
-    within_scans: HeldOut
-    across_scans: HeldOut | None
+    held_out: HeldOut
 
 
 def fit_quick(
-    scans: Sequence[Patches], seeds: Sequence[Seeds], class_count: int, seed: int, earlier: Examples | None = None
+    scans: Sequence[Patches], seeds: Sequence[Seeds], class_count: int, seed: int, elsewhere: Sequence[Examples] = ()
 ) -> QuickFit:
+    """`elsewhere` are the clicks of scans that are not at hand."""
     rng = np.random.default_rng(seed)
-    features = np.vstack([scan.features[own.patches] for scan, own in zip(scans, seeds, strict=True)])
-    classes = clicked = np.concatenate([own.classes for own in seeds])
-    if earlier:
-        features, classes = np.vstack([features, earlier.features]), np.concatenate([classes, earlier.classes])
-
-    def hold_out(folds: Ints) -> Floats:
-        padded = np.pad(folds, (0, len(classes) - len(folds)), constant_values=-1)
-        return held_out_votes(features, classes, padded, class_count, rng)
-
-    alone = hold_out(click_folds(clicked, rng))
-    within = calibrate(alone + held_out_nearness(scans, seeds, class_count), clicked)
-    across = calibrate(hold_out(scan_folds(seeds)), clicked) if sum(map(bool, seeds)) > 1 else None
-    trusts = np.split(within.trust, np.cumsum([len(own) for own in seeds])[:-1])
+    parts = [Examples(scan.features[own.patches], own.classes) for scan, own in zip(scans, seeds, strict=True) if own]
+    parts += elsewhere
+    examples = Examples(np.vstack([own.features for own in parts]), np.concatenate([own.classes for own in parts]))
+    held_out = hold_out(scans, seeds, examples, class_count, rng)
+    trusts = np.split(held_out.trust, np.cumsum([len(own) for own in seeds])[:-1])
     seeds = [replace(own, trust=trust) for own, trust in zip(seeds, trusts, strict=True)]
 
-    seen = rng.random((_TREES, len(classes))) < np.pad(
-        within.trust, (0, len(classes) - len(clicked)), constant_values=1
-    )
-    forest = grow_forest(features, classes, seen, rng)
+    seen = np.ones((_TREES, len(examples.classes)), bool)
+    seen[:, : len(held_out.trust)] = rng.random((_TREES, len(held_out.trust))) < held_out.trust
+    forest = grow_forest(examples.features, examples.classes, seen, rng)
+    clicked = np.array([np.bincount(own.classes, minlength=class_count) > 0 for own in parts], np.float32)
+    commonness = clicked.mean(axis=0)
     votes = [forest.vote(scan.features, class_count) for scan in scans]
-    scores = [
-        propagate(scan, as_evidence(own), seeds[at]) for at, (scan, own) in enumerate(zip(scans, votes, strict=True))
-    ]
-    counts = 1 + np.sum([scan.point_counts @ softmax(own) for scan, own in zip(scans, scores, strict=True)], axis=0)
-    click_counts = np.bincount(classes, minlength=class_count)
-    bias = _SHARE_WEIGHT * np.log(counts) - _CLICK_WEIGHT * np.log(np.maximum(click_counts, 1))
-    sharpness = within.sharpness, (across or calibrate(alone, clicked)).sharpness
-    model = QuickModel(forest, (bias - bias.mean()).astype(np.float32), sharpness)
+    scores = [propagate(scan, as_evidence(votes[at]), seeds[at], commonness) for at, scan in enumerate(scans)]
+
+    click_counts = np.bincount(examples.classes, minlength=class_count)
+    bias = -_CLICK_WEIGHT * np.log(np.maximum(click_counts, 1), dtype=np.float32)
+    points = np.sum([scan.point_counts @ softmax(scores[at] + bias / 2) for at, scan in enumerate(scans)], axis=0)
+    bias += _SHARE_WEIGHT * np.log(points / points.mean() + _LEAST_SHARE)
+    model = QuickModel(forest, commonness, bias - bias.mean(), np.array(held_out.sharpness, np.float32))
     probabilities = [model.calibrated(own, bool(seeds[at])) for at, own in enumerate(scores)]
-    return QuickFit(model, seeds, votes, probabilities, click_counts, counts / counts.sum(), within, across)
+    return QuickFit(model, seeds, votes, probabilities, click_counts, points / points.sum(), held_out)

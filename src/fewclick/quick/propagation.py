@@ -1,4 +1,4 @@
-"""Carrying evidence and clicks along surfaces. Scores are logarithms of odds, up to a constant."""
+"""Carrying evidence and clicks along surfaces. Evidence is log-probability; scores are log-odds up to a constant."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,10 @@ from fewclick.geometry.patches import Patches
 EVIDENCE_WEIGHT = 2.7
 _FLOOR = np.float32(0.02)  # no classifier trained on a few clicks may rule a class out
 _DISTANCE_WEIGHT = 2.0
-_FAR = 2000.0  # beyond this cost all paths are alike, so a class that was not clicked nearby can still win
+_NEAR, _FAR = 5.0, 2000.0
 _DISAGREEMENT_COST = 10.0
 _DOUBT_COST = 300.0
+_COMMON_CLASS_REACH = 8
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,41 @@ def softmax(scores: Floats) -> Floats:
 
 
 def as_evidence(probabilities: Floats) -> Floats:
-    return np.log(probabilities + _FLOOR)
+    evidence: Floats = np.log(probabilities + _FLOOR)
+    return evidence
 
 
-def nearness(patches: Patches, costs: Floats, seeds: Seeds, class_count: int) -> tuple[Floats, Floats]:
-    """Scores for being near a click of each class: of every patch, and of every click were it left out."""
+def even_out(patches: Patches, evidence: Floats) -> Floats:
+    return patches.graph.diffuse(evidence, patches.likeness, steps=20, keep=0.05)
+
+
+def click_distances(patches: Patches, costs: Floats, seeds: Seeds, class_count: int) -> tuple[Floats, Floats]:
+    """The cheapest path from a click of each class: to every patch, and to every click were it left out."""
     handicaps = (_DOUBT_COST * (1 - seeds.trust) ** 3).astype(np.float32)
-    distances = patches.graph.shortest_paths(costs, seeds.patches, seeds.classes, handicaps, class_count, 20 * _FAR)
-    of_patches, of_seeds = (-_DISTANCE_WEIGHT * np.log1p(d * _FAR / (d + _FAR)) for d in distances)
-    return of_patches, of_seeds
+    return patches.graph.shortest_paths(costs, seeds.patches, seeds.classes, handicaps, class_count, 20 * _FAR)
 
 
-def propagate(patches: Patches, evidence: Floats, seeds: Seeds | None) -> Floats:
-    """Patches × classes: `evidence` evened out along surfaces, and raised by how easily each class's clicks reach."""
-    evened = patches.graph.diffuse(evidence, patches.likeness, steps=20, keep=0.05)
+def weigh(evidence: Floats, distances: Floats, far: Floats | float = _FAR) -> Floats:
+    """Scores from both. Beyond `far` all paths are alike, and sooner for a class that the evidence is sure of.
+
+    Otherwise a single click on a kerb would claim all the ground of a scan in which nobody clicked ground.
+    """
+    doubt = np.maximum(1 - np.exp(evidence), 0)
+    reach = _NEAR + far * doubt * doubt * doubt
+    scores: Floats = EVIDENCE_WEIGHT * evidence - _DISTANCE_WEIGHT * np.log1p(distances * reach / (distances + reach))
+    return scores
+
+
+def propagate(patches: Patches, evidence: Floats, seeds: Seeds | None, commonness: Floats) -> Floats:
+    """Patches × classes: `evidence` evened out along surfaces, and raised by how easily each class's clicks reach.
+
+    `commonness` is the share of clicked scans in which each class was clicked. If it is high, a scan with no click
+    of that class has probably just been spared one.
+    """
+    evened = even_out(patches, evidence)
     if not seeds:
         return EVIDENCE_WEIGHT * evened
     costs = patches.crossing_cost + _DISAGREEMENT_COST * patches.graph.steps_in(softmax(evened))
-    return EVIDENCE_WEIGHT * evened + nearness(patches, costs, seeds, evidence.shape[1])[0]
+    far = _FAR / (1 + _COMMON_CLASS_REACH * commonness**2)
+    far[seeds.classes] = _FAR
+    return weigh(evened, click_distances(patches, costs, seeds, len(far))[0], far)
