@@ -27,14 +27,10 @@ _ROUGH, _ABOVE_GROUND = SHAPE_COLUMNS.index("rough"), HEIGHT_COLUMNS.index("abov
 
 @dataclass(frozen=True)
 class Patches:
-    """`likeness` and `crossing_cost` say of each edge of `graph` whether it stays on one surface.
-
-    The first `local_columns` of `features` are the signals, the heights and the finest shape.
-    """
+    """`likeness` and `crossing_cost` say of each edge of `graph` whether it stays on one surface."""
 
     xyz: Floats
     features: Floats
-    local_columns: int
     point_counts: Ints
     patch_of_site: Ints
     graph: Graph
@@ -57,7 +53,6 @@ def build_patches(scene: Scene) -> Patches:
 
     xyz, signals, heights = mean(scene.xyz), mean(scene.signals), [mean(columns) for columns in heights]
     local = [signals, *heights, mean(shape), mean(neighbour_moments(scene.signals, neighbours))]
-    local_columns = sum(part.shape[1] for part in local)
     local += map(mean, _coarser_shapes(scene))
     graph = Graph.of_neighbours(nearest_neighbours(xyz, _GRAPH_NEIGHBOURS)[0])
     above_ground = (heights[0][:, _ABOVE_GROUND] + heights[1][:, _ABOVE_GROUND]) / 2
@@ -65,7 +60,7 @@ def build_patches(scene: Scene) -> Patches:
     point_counts = np.bincount(patch_of_site, scene.point_counts).astype(np.int32)
     # A click's own patch is a noisy sample of its surface, so features are averaged along the surface.
     features = [graph.diffuse(np.hstack(local), likeness, 3, 0.05), _extents(xyz, sizes, point_counts, graph, likeness)]
-    return Patches(xyz, np.hstack(features), local_columns, point_counts, patch_of_site, graph, likeness, cost)
+    return Patches(xyz, np.hstack(features), point_counts, patch_of_site, graph, likeness, cost)
 
 
 def _coarser_shapes(scene: Scene) -> Iterator[Floats]:

@@ -69,7 +69,12 @@ def build_scene(cloud: Cloud, usable: Mask, sampling: Sampling) -> Scene:
     site_of_point = np.full(len(cloud), -1, np.int64)
     site_of_point[points] = grid.voxel_of_point
     sites, signals = voxel_means(grid, xyz), measure_signals(cloud, sampling.signals, points, grid)
-    counts = np.bincount(grid.voxel_of_point)
-    # Copies of a point say nothing about how densely its surface was scanned.
-    counts[(voxel_means(grid, (xyz - sites[grid.voxel_of_point])[:, :1] ** 2) == 0)[:, 0]] = 1
+    counts = _distinct_counts(xyz, grid.voxel_of_point)
     return Scene(sites.astype(np.float32), grid.cells, signals, sampling.signals, counts, site_of_point)
+
+
+def _distinct_counts(xyz: Floats, site_of_point: Ints) -> Ints:
+    """Points in each site, told apart by a hash: copies say nothing about how densely a surface was scanned."""
+    hashes = (xyz[:, 0] + 0.754877 * xyz[:, 1] + 0.569840 * xyz[:, 2]).view(np.int64) % 2_147_483_647
+    keys = np.sort(site_of_point << 31 | hashes)
+    return np.bincount(keys[np.append(True, keys[1:] != keys[:-1])] >> 31)

@@ -26,8 +26,7 @@ class Inputs:
 
     @classmethod
     def of_patches(cls, patches: Patches) -> "Inputs":
-        """The wider shapes are left for the network to work out, so that it errs differently from the trees."""
-        return cls(patches.xyz, patches.features[:, : patches.local_columns])
+        return cls(patches.xyz, patches.features)
 
 
 def turned(xyz: Floats, angle: float, mirrored: bool) -> Floats:

@@ -19,7 +19,7 @@ class Recipe:
     """The defaults are GaIA as published."""
 
     network: NetworkSettings = NetworkSettings(head=HeadSettings(bank=16))
-    steps: int = 1000
+    steps: int = 600
     crops: int = 8
     """In a batch. Half are centred on clicks."""
     crop_points: int = 5000
@@ -89,16 +89,16 @@ RECIPES = {
             unet=UNetSettings((32, 48, 64, 64), 1, "none", (8, 8, 4), EntropySettings(residual=True)),
             head=HeadSettings("softmax", bank=16),
         ),
-        steps=500,
+        steps=600,
         crop_points=1000,
         optimiser="muon",
         learning_rate=4e-3,
         weight_decay=0.05,
-        augmentation=Augmentation(noise=0, elastic=0, scale=0.15, feature_shift=0.3, feature_dropout=0.2),
+        augmentation=Augmentation(noise=0, elastic=0, scale=0.15, feature_shift=0.3, feature_dropout=0.6),
         augment_first_view=True,
         siamese=0,
         click_weight=0.3,
         teacher_weight=1,
-        teacher_updates=(0.3, 0.5, 0.7),
+        teacher_updates=(0.2, 0.35, 0.5, 0.65, 0.8),
     ),
 }

@@ -12,8 +12,7 @@ from fewclick.inference.tiles import network_probabilities
 from fewclick.nn.network import Network
 from fewclick.quick.model import QuickFit
 
-_SHARPENING = 2.0
-_BALANCE = 0.5
+_BALANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Teacher:
                 fit.model.probabilities(scan, votes, seeds, network_probabilities(network, Inputs.of_patches(scan)))
                 for scan, votes, seeds in zip(self.scans, fit.votes, fit.seeds, strict=True)
             ]
-        labels = [own**_SHARPENING / (own**_SHARPENING).sum(axis=1, keepdims=True) for own in beliefs]
-        patches = 1 + np.sum([own.sum(axis=0) for own in labels], axis=0)
+        patches = 1 + np.sum([own.sum(axis=0) for own in beliefs], axis=0)
         weights = ((fit.click_counts / patches) ** _BALANCE).astype(np.float32)
-        return [own * weights * own.max(axis=1, keepdims=True) ** 2 for own in labels]
+        return [own * weights * own.max(axis=1, keepdims=True) ** 2 for own in beliefs]

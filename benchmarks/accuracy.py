@@ -1,0 +1,73 @@
+"""The accuracy studies, each a set of runs of the outside judge. One JSON line a run and suite.
+
+python benchmarks/accuracy.py STUDY... --judge JUDGE.py --suites SUITE... [--seeds 0 1 2]
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+QUICK, SHORT = "-- --recipe quick", "-- --steps 300"
+PARTS = {
+    "entropy blocks": "--set network.unet.entropy_blocks=encoder",
+    "ArcPoint": "--set network.head.kind=arcpoint",
+    "Siamese branch": "--set siamese=1",
+}
+BUDGETS = [f"{clicks}/class" for clicks in (1, 2, 5, 10, 20)]
+# The judge's arguments for each run. `forest` stands for the rival beside the judge.
+STUDIES = {
+    "default": {"default": ""},
+    "quick": {"quick": QUICK},
+    "forest": {"forest": "forest"},
+    "paper": {"paper": "-- --recipe paper"},
+    "parts": {
+        "quick": QUICK,
+        "300 steps": SHORT,
+        **{f"with {part}": f"{SHORT} {switch}" for part, switch in PARTS.items()},
+        "without teacher updates": f"{SHORT} --set teacher_updates=",
+        "without feature dropout": f"{SHORT} --set augmentation.feature_dropout=0",
+        "Adam for Muon": f"{SHORT} --set optimiser=adam --set weight_decay=1e-4",
+    },
+    "wrong": {"default, wrong": "--wrong 0.1"},
+    "suggested": {"default, suggested": "--suggested"},
+    "budgets": {
+        f"{name}, {budget}": f"--budget {budget} {rest}"
+        for budget in ("20/scan", "1%")
+        for name, rest in (("default", ""), ("forest", "forest"))
+    },
+    "curve": {
+        f"{name}, {budget}": f"--budget {budget} {rest}"
+        for budget in BUDGETS
+        for name, rest in (("quick", QUICK), ("forest", "forest"))
+    },
+    "minutes": {"2 minutes": "-- --minutes 2"},
+}
+
+
+def judge(script, suite, seeds, arguments):
+    words = shlex.split(arguments)
+    program = [script.with_name("forest.py")] if "forest" in words else ["-m", "fewclick"]
+    command = [sys.executable, script, suite, "--program", shlex.join(map(str, [sys.executable, *program]))]
+    command += ["--seeds", *seeds, *(word for word in words if word != "forest")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    *by_seed, mean = done.stdout.splitlines()
+    print(*by_seed, sep="\n", file=sys.stderr)
+    return json.loads(mean)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("studies", nargs="+", choices=STUDIES)
+    parser.add_argument("--judge", type=Path, required=True)
+    parser.add_argument("--suites", type=Path, nargs="+", required=True)
+    parser.add_argument("--seeds", nargs="+", default=["0", "1", "2"])
+    args = parser.parse_args()
+    for name, arguments in (run for study in args.studies for run in STUDIES[study].items()):
+        for suite in args.suites:
+            figures = judge(args.judge, suite, args.seeds, arguments)
+            print(json.dumps({"run": name, "suite": suite.name, **figures}), flush=True)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+import fewclick
+from fewclick.datasets.clicks import simulate_clicks
+from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
+
+
+@pytest.fixture(scope="session")
+def village():
+    return generate_village(seed=1, size_m=40, points_per_m2=8)
+
+
+@pytest.fixture(scope="session")
+def other_village():
+    return generate_village(seed=2, size_m=40, points_per_m2=8)
+
+
+@pytest.fixture(scope="session")
+def village_clicks(village):
+    return simulate_clicks(village, VILLAGE_CLASSES, 6, seed=0)
+
+
+@pytest.fixture(scope="session")
+def quick_model(village, village_clicks):
+    return fewclick.train([village], village_clicks, recipe="quick")
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Settings that shrink the default recipe's steps to milliseconds."""
+    return {"crops": 2, "crop_points": 400, "network.unet.widths": (16, 16)}
+
+
+@pytest.fixture(scope="session")
+def small_model(village, village_clicks, small):
+    return fewclick.train([village], village_clicks, steps=60, settings=small)
+
+
+@pytest.fixture(scope="session")
+def rebuilt():
+    """A copy of a cloud with only some rows, other coordinates or other fields (None removes one)."""
+
+    def rebuild(cloud, rows=slice(None), xyz=None, **changes):
+        fields = {name: values[rows] for name, values in cloud.fields.items()} | changes
+        kept = {name: values for name, values in fields.items() if values is not None}
+        return fewclick.Cloud(cloud.xyz[rows] if xyz is None else xyz, **kept)
+
+    return rebuild
+
+
+@pytest.fixture(scope="session")
+def accuracy():
+    return lambda model, cloud: np.mean(model.predict(cloud).codes == cloud.fields["classification"])
