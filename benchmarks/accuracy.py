@@ -10,11 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-QUICK, SHORT = "-- --recipe quick", "-- --steps 300"
+QUICK = "-- --recipe quick"
 PARTS = {
-    "entropy blocks": "--set network.unet.entropy_blocks=encoder",
-    "ArcPoint": "--set network.head.kind=arcpoint",
-    "Siamese branch": "--set siamese=1",
+    "without entropy blocks": "network.unet.entropy_blocks=none",
+    "without teacher updates": "teacher_updates=",
+    "without feature dropout": "augmentation.feature_dropout=0",
+    "with ArcPoint": "network.head.kind=arcpoint",
+    "with the Siamese branch": "siamese=1",
 }
 BUDGETS = [f"{clicks}/class" for clicks in (1, 2, 5, 10, 20)]
 # The judge's arguments for each run. `forest` stands for the rival beside the judge.
@@ -23,14 +25,7 @@ STUDIES = {
     "quick": {"quick": QUICK},
     "forest": {"forest": "forest"},
     "paper": {"paper": "-- --recipe paper"},
-    "parts": {
-        "quick": QUICK,
-        "300 steps": SHORT,
-        **{f"with {part}": f"{SHORT} {switch}" for part, switch in PARTS.items()},
-        "without teacher updates": f"{SHORT} --set teacher_updates=",
-        "without feature dropout": f"{SHORT} --set augmentation.feature_dropout=0",
-        "Adam for Muon": f"{SHORT} --set optimiser=adam --set weight_decay=1e-4",
-    },
+    "parts": {name: f"-- --set {setting}" for name, setting in PARTS.items()},
     "wrong": {"default, wrong": "--wrong 0.1"},
     "suggested": {"default, suggested": "--suggested"},
     "budgets": {

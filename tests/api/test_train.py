@@ -59,7 +59,7 @@ def test_a_resumed_run_gives_the_same_model(village, village_clicks, small, reci
         if task == "Training" and done >= 0.55:
             raise KeyboardInterrupt
 
-    whole = fewclick.train(village, village_clicks, **options)
+    whole = fewclick.train(village, village_clicks, **options | {"checkpoint": None})
     with pytest.raises(KeyboardInterrupt):
         fewclick.train(village, village_clicks, **options, progress=stop_halfway)
     with pytest.raises(InputError, match="other scans, clicks or settings"):
@@ -72,7 +72,8 @@ def test_a_resumed_run_gives_the_same_model(village, village_clicks, small, reci
 def test_minutes_follow_the_clock(village, village_clicks, small, monkeypatch):
     ticks = iter(range(1000))
     monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": staticmethod(lambda: 10 * next(ticks))}))
-    assert fewclick.train(village, village_clicks, minutes=2, settings=small).record["settings"]["steps"] == 12
+    model = fewclick.train(village, village_clicks, minutes=2, settings=small | {"teacher_updates": ()})
+    assert model.record["settings"]["steps"] == 1 + 12  # the first is not timed
 
 
 def test_continuing_adds_classes_and_keeps_the_old_ones(village, other_village, village_clicks, small, accuracy):
@@ -93,10 +94,15 @@ def test_continuing_adds_classes_and_keeps_the_old_ones(village, other_village, 
         fewclick.train(village, village_clicks, start_from=first)
 
 
-def test_new_clicks_of_a_class_replace_the_remembered_ones(village, village_clicks, quick_model):
-    more = Labels(village.xyz[village.fields["classification"] == 2][:2], ["ground"] * 2)
-    model = fewclick.train(village, more, recipe="quick", start_from=quick_model)
-    assert np.bincount(model.clicks[village.fingerprint].classes).tolist() == [2, 6, 6, 6, 6]
+def test_remembered_clicks_stay_unless_clicked_again(village, village_clicks, quick_model, rebuilt, caplog):
+    cars = village_clicks.xyz[np.array(village_clicks.words) == "car"]
+    more = Labels(np.vstack([cars, village.xyz[:1]]), ["van"] * 6 + ["ground"], scans=["a"] * 7)
+    scans = [rebuilt(village, path=name) for name in ("a", "copy")]
+    model = fewclick.train(scans, more, recipe="quick", start_from=quick_model, seed=np.int64(1))
+    counts = dict(zip(model.classes.names, np.bincount(model.clicks[village.fingerprint].classes), strict=True))
+    assert counts == {"ground": 7, "vegetation": 6, "building": 6, "power line": 6, "car": 0, "van": 6}
+    assert "'car' has no click left" in caplog.text
+    assert 23 not in model.predict(village).codes
 
 
 def test_a_class_with_no_click_is_reported_and_never_predicted(village, village_clicks, caplog):

@@ -11,9 +11,11 @@ def test_spellings_of_one_name_are_one_class():
 
 
 def test_codes_come_back_as_given_and_names_avoid_them():
-    classes = Classes.infer(["0", "65", "23", "5", "vegetation", "pole"])
-    assert classes.codes == (0, 5, 23, 24, 25, 65)
-    assert classes.names[3:5] == ("pole", "vegetation")
+    classes = Classes.infer(["0", "65", "5", "vegetation", "pole"])
+    assert classes.codes == (0, 5, 23, 65)
+    assert classes.names[1:3] == ("vegetation", "pole")
+    with pytest.raises(InputError, match="is class 23 the same as 'pole'"):
+        Classes.infer(["23", "pole"])
 
 
 def test_free_codes_fit_old_formats_while_they_can_and_ignore_order():

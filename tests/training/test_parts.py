@@ -10,7 +10,6 @@ from fewclick.inference.inputs import Inputs
 from fewclick.training.augment import Augmentation
 from fewclick.training.crops import Cropper, Lesson
 from fewclick.training.losses import batch_loss
-from fewclick.training.optimisers import Muon
 from fewclick.training.recipe import RECIPES
 from fewclick.training.start import fresh_network, inherit
 
@@ -63,19 +62,6 @@ def test_the_loss_is_equations_1_and_2(guided_weight):
     for siamese, expected in ((False, entropies[0]), (True, sum(entropies) + distance)):
         loss = batch_loss(network, batch, recipe, siamese, np.random.default_rng(1))
         assert loss.item() == pytest.approx(expected, rel=1e-4)
-
-
-@pytest.mark.parametrize("shape", [(27, 8, 16), (8, 1, 16)])
-def test_muon_matches_its_iteration_on_singular_values(shape):
-    kernel = torch.ones(shape, requires_grad=True)
-    kernel.grad = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    u, s, v = np.linalg.svd(kernel.grad.flatten(0, 1).double().numpy(), full_matrices=False)
-    s /= np.linalg.norm(s)
-    for _ in range(5):
-        s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
-    Muon([kernel], 0.1, 0.5).step()
-    expected = 0.95 - 0.1 * 0.2 * max(len(u), 16) ** 0.5 * (u * s) @ v
-    np.testing.assert_allclose(kernel.detach().flatten(0, 1), expected, atol=1e-3)
 
 
 def test_inherited_weights_follow_their_classes():

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fewclick.api.sources import Scans, Source, gather, load, scan_names
+from fewclick.api.sources import Scans, Source, gather, load
 from fewclick.core.arrays import Ints
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.metrics import Score, count_confusion, score_confusion
 from fewclick.core.progress import Progress, tracked, unwatched
+from fewclick.io.scans import mirror_in
 
 
 def evaluate(
@@ -25,7 +26,8 @@ def evaluate(
 
 def _truths(sources: list[Source], truth: Path | str | Cloud) -> list[Source]:
     if not isinstance(truth, Cloud) and Path(truth).is_dir():
-        return [gather(Path(truth) / name)[0] for name in scan_names(sources)]
+        paths = [Path(source.name) if isinstance(source, Cloud) else source for source in sources]
+        return gather(mirror_in(Path(truth), paths))
     truths = gather(truth)
     if len(truths) != 1 or len(sources) != 1:
         raise InputError(f"{truth}: for several scans, the truth must be a folder with files of the same names")

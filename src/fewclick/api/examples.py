@@ -43,13 +43,13 @@ def remembered_clicks(earlier: Model | None, classes: Classes) -> dict[str, Reme
 def prepare_scan(
     source: Source, hits: Hits, survey: Survey, remembered: dict[str, Remembered], with_patches: bool
 ) -> TrainingScan:
-    """New clicks of a class in a scan take the place of those remembered of that class there."""
+    """Remembered clicks are kept, unless their point has been clicked again."""
     cloud, labels = load(source), hits.labels
     usable = usable_points(cloud, survey.classes)
     points, classes = hits.points, np.array(survey.classes.indices_of(labels.classes))[labels.indices[hits.clicks]]
     label_rows: list[int | None] = [labels.rows[click] for click in hits.clicks]
     if old := remembered.get(cloud.fingerprint):
-        old = old.select(usable[old.points] & ~np.isin(old.classes, classes) & ~np.isin(old.points, points))
+        old = old.select(usable[old.points] & ~np.isin(old.points, points))
         points, classes = np.concatenate([points, old.points]), np.concatenate([classes, old.classes])
         label_rows += [None] * len(old.points)
     scene = build_scene(cloud, usable, survey.sampling)

@@ -1,6 +1,6 @@
 """A trained model: predicting with it, and keeping it in a file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -114,11 +114,14 @@ class Model:
         return Prediction(self.classes, np.vstack([probabilities, one_hot]), rows, original)
 
     def _patch_probabilities(self, patches: Patches, seeds: Seeds | None, backend: Backend) -> Floats:
-        learned = self.network.probabilities(Inputs.of_patches(patches), backend) if self.network else None
-        if self.quick:
-            return self.quick.probabilities(patches, self.quick.votes(patches), seeds, learned)
-        assert learned is not None
-        return learned
+        if self.network is None:
+            assert self.quick is not None
+            return self.quick.probabilities(patches, self.quick.votes(patches), seeds)
+        learned = self.network.probabilities(Inputs.of_patches(patches), backend)
+        if self.quick is None:
+            return learned
+        steps = int(self.network.weights["steps_trained"])
+        return self.quick.probabilities(patches, self.quick.votes(patches), seeds, learned, steps)
 
     def save(self, path: Path | str) -> None:
         arrays = prefixed("network", self.network.weights if self.network else {})
@@ -134,9 +137,10 @@ class Model:
     @classmethod
     def load(cls, path: Path | str) -> "Model":
         stored, arrays = read_bundle(path, _KIND)
+        parts = fields(Remembered)
         try:
             header = TypeAdapter(_Header).validate_python(stored)
-            clicks = {scan: Remembered(**under(f"clicks.{scan}", arrays)) for scan in header.scans}
+            clicks = {scan: Remembered(*(arrays[f"clicks.{scan}.{p.name}"] for p in parts)) for scan in header.scans}
             trees = under("forest", arrays)
             quick = QuickModel(Forest(**trees), **under("quick", arrays)) if trees else None
         except (KeyError, TypeError, ValueError):

@@ -62,7 +62,7 @@ def survey_scans(
             sizes_m.append(size_m)
     # Rounded, so that a stray point or two does not move every voxel border.
     derived_m = float(f"{np.median(sizes_m or 1):.2g}")
-    sampling = earlier.sampling if earlier else Sampling(voxel_size_m or derived_m, shared_signals(offers))
+    sampling = earlier.sampling if earlier else Sampling(float(voxel_size_m or derived_m), shared_signals(offers))
     survey = Survey(classes, sampling, [(source, hits.checked(sampling.voxel_size_m)) for source, hits in scans])
     for name in labels.classes.names:
         if name not in classes.names:

@@ -49,9 +49,10 @@ def train(
     `recipe` is `default`, `quick` or `paper`, and `settings` change it, as in `{"network.head.margin": 0.2}`.
     The same seed, steps and number of threads give the same model. `minutes` sets the time instead of the steps.
     `start_from` continues an earlier model, whose classes and clicks are kept. `without` names signals to ignore.
-    The file `checkpoint` is rewritten as training goes, and `resume` continues from it.
+    The file `checkpoint` is rewritten as training goes, and the same call continues from it; with `resume`, one
+    that does not fit is an error instead of being replaced.
     """
-    began = time.monotonic()
+    began, seed, minutes = time.monotonic(), int(seed), None if minutes is None else float(minutes)
     check_backend(backend)
     if not 0 <= seed < 1 << 63:
         raise InputError(f"the seed must be from 0 to 2^63 − 1, not {seed}")
@@ -71,13 +72,16 @@ def train(
         prepare_scan(source, hits, survey, clicks, with_patches)
         for source, hits in tracked(survey.scans, "Describing shapes", progress)
     ]
-    _refuse_copies(ready, [hits.scan for _, hits in survey.scans])
-    clicks = {scan: own for scan, own in clicks.items() if scan not in {own.fingerprint for own in ready}}
+    ready = _without_copies(ready, [hits.scan for _, hits in survey.scans])
+    for scan in ready:
+        clicks.pop(scan.fingerprint, None)
     fit = _fit_quick(ready, list(clicks.values()), len(classes), seed) if plan is None or plan.teacher_weight else None
     for at, scan in enumerate(ready):
         if len(scan.rows):
             clicks[scan.fingerprint] = replace(scan.clicks, trust=fit.seeds[at].trust) if fit else scan.clicks
     assessment = assess(fit, classes.names, [row for scan in ready for row in scan.label_rows]) if fit else None
+    for index in np.flatnonzero(fit.click_counts == 0) if fit else ():
+        _log.warning("Class '%s' has no click left, so it will never be predicted.", classes.names[index])
     record = {"recipe": recipe, "seed": seed}
     model = Model(classes, sampling, clicks, fit.model if fit else None, None, assessment, record)
     if plan is None:
@@ -122,14 +126,17 @@ def _check_continuation(earlier: Model, plan: "Recipe | None", with_patches: boo
         )
 
 
-def _refuse_copies(ready: list[TrainingScan], names: list[str]) -> None:
-    """Clicks are remembered by fingerprint, so those of one copy would hide those of the other."""
+def _without_copies(ready: list[TrainingScan], names: list[str]) -> list[TrainingScan]:
+    """Clicks are remembered by fingerprint, so of scans with the same points only the clicked one is kept."""
+    kept: dict[str, TrainingScan] = {}
     clicked: dict[str, str] = {}
     for scan, name in zip(ready, names, strict=True):
+        kept.setdefault(scan.fingerprint, scan)
         if any(row is not None for row in scan.label_rows):
             if scan.fingerprint in clicked:
                 raise InputError(f"{name}: has the same points as {clicked[scan.fingerprint]}; click only one of them")
-            clicked[scan.fingerprint] = name
+            kept[scan.fingerprint], clicked[scan.fingerprint] = scan, name
+    return list(kept.values())
 
 
 def _fit_quick(ready: list[TrainingScan], elsewhere: list[Remembered], class_count: int, seed: int) -> QuickFit:

@@ -81,13 +81,14 @@ class Classes:
         known = known or cls((), ())
         spelling: dict[str, str] = {}
         named: dict[int, str] = {}
+        numbered: dict[int, str] = {}
         for word in words:
             if known.find(word) is not None:
                 continue
             if (code := as_code(word)) is None:
                 spelling.setdefault(_key(word), word.strip())
             else:
-                named[code] = ASPRS_NAMES.get(code, str(code))
+                numbered[code] = ASPRS_NAMES.get(code, str(code))
         for key in sorted(spelling, key=lambda key: (key not in _STANDARD_CODES, key)):
             code = _STANDARD_CODES.get(key)
             if code is None or code in known.codes:
@@ -95,7 +96,10 @@ class Classes:
                 code = next(free, None)
             if code is None:
                 raise InputError(f"{len(spelling)} different class names are more than LAS has free codes for")
+            if code in numbered and code in _FREE_CODES:
+                raise InputError(f"is class {code} the same as '{spelling[key]}'? Use the name, or give a classes file")
             named[code] = spelling[key]
+        named = numbered | named
         return known.joined(cls(tuple(sorted(named)), tuple(named[code] for code in sorted(named))))
 
     def joined(self, other: "Classes") -> "Classes":

@@ -63,7 +63,11 @@ class Labels:
 
     def beside(self, known: Classes) -> "Labels":
         """These clicks, with classes that include those `known` to a model. Codes that the user gave are kept."""
-        classes = self.classes.joined(known) if self.classes_given else Classes.infer(dict.fromkeys(self.words), known)
+        words = dict.fromkeys(self.words)
+        try:
+            classes = self.classes.joined(known) if self.classes_given else Classes.infer(words, known)
+        except InputError as error:
+            raise InputError(f"{self.source}: with the model's classes, {error}; name them as the model does") from None
         return Labels(self.xyz, self.words, scans=self.scans, classes=classes, source=self.source, rows=self.rows)
 
 

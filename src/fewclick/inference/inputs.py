@@ -27,8 +27,3 @@ class Inputs:
     @classmethod
     def of_patches(cls, patches: Patches) -> "Inputs":
         return cls(patches.xyz, patches.features)
-
-
-def turned(xyz: Floats, angle: float, mirrored: bool) -> Floats:
-    cosine, sine, hand = np.cos(angle), np.sin(angle), -1 if mirrored else 1
-    return xyz @ np.array([[cosine, sine, 0], [-sine * hand, cosine * hand, 0], [0, 0, 1]], np.float32)

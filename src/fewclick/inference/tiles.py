@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fewclick.core.arrays import Floats, Ints, Mask
-from fewclick.inference.inputs import Inputs, turned
+from fewclick.inference.inputs import Inputs
 from fewclick.nn.network import Network
 
 _MOST_TILE_POINTS = 150_000
@@ -30,11 +30,10 @@ def cut_tiles(xyz: Floats, margin: float, most_points: int) -> Iterator[tuple[In
 
 @torch.no_grad()
 def network_probabilities(network: Network, inputs: Inputs, most_points: int = _MOST_TILE_POINTS) -> Floats:
-    """Points × classes, averaged over two views whose voxel borders differ."""
+    """Points × classes."""
     network.eval()
     probabilities = np.zeros((len(inputs), network.head.classifier.out_features), np.float32)
     for rows, own in cut_tiles(inputs.xyz, _MARGIN_VOXELS * network.settings.voxel, most_points):
-        xyz, features = inputs.xyz[rows], network.standardise(inputs.features[rows])
-        views = [network.head(network([view], features)).softmax(dim=1) for view in (xyz, turned(xyz, 2.4, True))]
-        probabilities[rows[own]] = (views[0] + views[1]).numpy()[own] / 2
+        logits = network.head(network([inputs.xyz[rows]], network.standardise(inputs.features[rows])))
+        probabilities[rows[own]] = logits.softmax(dim=1).numpy()[own]
     return probabilities

@@ -58,5 +58,5 @@ def check_answers_kept(path: Path, labels: Labels) -> None:
         raise InputError(f"{path}: exists and is not a list of questions; remove it, or choose another name") from None
     rows = [row for row in table.rows if row.cells["class"]]
     for row, xyz in zip(rows, read_numbers(table, rows, "xyz"), strict=True):
-        if not (abs(labels.xyz - xyz).max(axis=1) <= 0.01).any():
+        if not (abs(labels.xyz - xyz).max(axis=1) <= 1e-7).any():
             raise table.error(row, f"this answer is not in {labels.source}; add it there, or choose another name")

@@ -99,13 +99,22 @@ def find_scans(patterns: Iterable[str | Path]) -> list[Path]:
 
 
 def plan_outputs(scans: list[Path], folder: Path) -> list[Path]:
-    """Where in `folder` each scan's output goes: under its own name, and enough parent folders to be unique."""
+    """Where in `folder` each scan's output goes, once it is known that all can be written."""
+    inputs, outputs = {identity(scan): scan for scan in scans}, mirror_in(folder, scans)
+    for output in outputs:
+        if scan := inputs.get(identity(output)):
+            raise InputError(f"{folder}: writing here would overwrite the input {scan}; choose another folder")
+        check_writable(output)
+    return outputs
+
+
+def mirror_in(folder: Path, scans: list[Path]) -> list[Path]:
+    """Each scan's place in `folder`: under its own name, and enough parent folders to be unique."""
     parts = [Path(os.path.normpath(scan.absolute())).parts[1:] for scan in scans]
     namesakes = defaultdict(list)
     for names in parts:
         namesakes[_caseless(names[-1:])].append(names)
     depths = {name: _depth_that_tells_apart(group) for name, group in namesakes.items()}
-    inputs = {identity(scan): scan for scan in scans}
     outputs: dict[str, Path] = {}
     for names in parts:
         kept = names[-depths[_caseless(names[-1:])] :]
@@ -113,10 +122,7 @@ def plan_outputs(scans: list[Path], folder: Path) -> list[Path]:
         while _caseless(unique) in outputs:  # paths that differ only in case, or in their drive
             copies += 1
             unique = (str(copies), *kept)
-        output = outputs[_caseless(unique)] = folder.joinpath(*unique)
-        if scan := inputs.get(identity(output)):
-            raise InputError(f"{folder}: writing here would overwrite the input {scan}; choose another folder")
-        check_writable(output)
+        outputs[_caseless(unique)] = folder.joinpath(*unique)
     return list(outputs.values())
 
 

@@ -39,12 +39,14 @@ class NetworkSettings:
 class Network(nn.Module):
     feature_mean: Tensor
     feature_spread: Tensor
+    steps_trained: Tensor
 
     def __init__(self, inputs: int, classes: int, settings: NetworkSettings, backend: Backend = "auto") -> None:
         super().__init__()
         self.settings, self.backend, width = settings, backend, settings.unet.widths[0]
         self.register_buffer("feature_mean", torch.zeros(inputs))
         self.register_buffer("feature_spread", torch.ones(inputs))
+        self.register_buffer("steps_trained", torch.tensor(0))
         if settings.point_branch:
             self.embed, self.embed_norm = nn.Linear(inputs, width, bias=False), NormReLU(width)
             self.bypass, self.merge_norm = nn.Linear(width, width, bias=False), NormReLU(width)

@@ -14,7 +14,9 @@ from fewclick.quick.propagation import Seeds, as_evidence, propagate, softmax
 _TREES = 128
 _SHARE_WEIGHT, _CLICK_WEIGHT = 0.8, 2.0
 _LEAST_SHARE = 0.03  # of the mean: a class that seems rare after two clicks must not be argued out of existence
+_MOST_IMBALANCE = 50  # making up for more would let a class win with no votes at all
 _NETWORK_WEIGHT = 0.45
+_STEPS_TO_LEARN = 200  # a network that was stopped sooner counts for less
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,12 @@ class QuickModel:
         return self.forest.vote(patches.features, len(self.bias))
 
     def probabilities(
-        self, patches: Patches, votes: Floats, seeds: Seeds | None, network: Floats | None = None
+        self, patches: Patches, votes: Floats, seeds: Seeds | None, network: Floats | None = None, steps: int = 0
     ) -> Floats:
-        """Patches × classes, from the trees' `votes`, the scan's clicks, and a `network`'s probabilities."""
+        """Patches × classes, from the trees' `votes`, the scan's clicks, and a `network` trained for `steps`."""
         evidence = as_evidence(votes)
         if network is not None:
-            evidence += _NETWORK_WEIGHT * (as_evidence(network) - evidence)
+            evidence += _NETWORK_WEIGHT * min(1, steps / _STEPS_TO_LEARN) * (as_evidence(network) - evidence)
         return self.calibrated(propagate(patches, evidence, seeds, self.commonness), bool(seeds))
 
     def calibrated(self, scores: Floats, clicked: bool) -> Floats:
@@ -76,7 +78,8 @@ def fit_quick(
     scores = [propagate(scan, as_evidence(votes[at]), seeds[at], commonness) for at, scan in enumerate(scans)]
 
     click_counts = np.bincount(examples.classes, minlength=class_count)
-    bias = -_CLICK_WEIGHT * np.log(np.maximum(click_counts, 1), dtype=np.float32)
+    bias = -_CLICK_WEIGHT * np.log(np.maximum(click_counts, click_counts.max() / _MOST_IMBALANCE), dtype=np.float32)
+    bias[click_counts == 0] -= 50
     points = np.sum([scan.point_counts @ softmax(scores[at] + bias / 2) for at, scan in enumerate(scans)], axis=0)
     bias += _SHARE_WEIGHT * np.log(points / points.mean() + _LEAST_SHARE)
     model = QuickModel(forest, commonness, bias - bias.mean(), np.array(held_out.sharpness, np.float32))

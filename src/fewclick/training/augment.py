@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from fewclick.core.arrays import Floats
-from fewclick.inference.inputs import turned
 
 _WAVES = 8
 _ELASTIC_GRAINS = (6, 20)  # in the network's voxels, as in PointGroup
@@ -36,7 +35,9 @@ class Augmentation:
     def move(self, xyz: Floats, voxel: float, rng: np.random.Generator) -> Floats:
         # Flipping y is flipping x and turning by half.
         angle = rng.uniform(0, 2 * np.pi) if self.rotate else np.pi * self.flip * rng.integers(2)
-        moved = turned(xyz - xyz[0], angle, self.flip and rng.random() < 0.5)
+        cosine, sine, hand = np.cos(angle), np.sin(angle), -1 if self.flip and rng.random() < 0.5 else 1
+        turn = np.array([[cosine, sine, 0], [-sine * hand, cosine * hand, 0], [0, 0, 1]], np.float32)
+        moved: Floats = (xyz - xyz[0]) @ turn
         moved *= np.exp(rng.uniform(-self.scale, self.scale))
         for grain in _ELASTIC_GRAINS if self.elastic else ():
             moved += self.elastic * grain * voxel * _smooth_field(moved / (grain * voxel), rng)

@@ -1,6 +1,5 @@
 """All that a stopped run needs in order to go on as if it had not stopped."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +18,7 @@ class RunState:
     """`helper` holds the weights with which the teacher's labels were last made, after `updates` updates."""
 
     network: Network
-    optimisers: Sequence[torch.optim.Optimizer]
+    optimiser: torch.optim.Optimizer
     step: int = 0
     seconds: float = 0.0
     updates: int = 0
@@ -27,9 +26,8 @@ class RunState:
 
     def save(self, path: Path, job: str) -> None:
         arrays = prefixed("network", self.network.arrays()) | prefixed("helper", self.helper)
-        for at, optimiser in enumerate(self.optimisers):
-            for index, state in optimiser.state_dict()["state"].items():
-                arrays |= prefixed(f"optimiser.{at}.{index}", {name: value.numpy() for name, value in state.items()})
+        for index, state in self.optimiser.state_dict()["state"].items():
+            arrays |= prefixed(f"optimiser.{index}", {name: value.numpy() for name, value in state.items()})
         header = {"job": job, "step": self.step, "seconds": self.seconds, "updates": self.updates}
         write_bundle(path, _KIND, header, arrays)
 
@@ -40,10 +38,9 @@ class RunState:
         self.step, self.seconds, self.updates = header["step"], header["seconds"], header["updates"]
         self.helper = under("helper", arrays)
         self.network.load_state_dict(_tensors(under("network", arrays)))
-        for at, optimiser in enumerate(self.optimisers):
-            groups = optimiser.state_dict()["param_groups"]
-            state = {index: _tensors(under(f"optimiser.{at}.{index}", arrays)) for index in groups[0]["params"]}
-            optimiser.load_state_dict({"state": state, "param_groups": groups})
+        groups = self.optimiser.state_dict()["param_groups"]
+        state = {index: _tensors(under(f"optimiser.{index}", arrays)) for index in groups[0]["params"]}
+        self.optimiser.load_state_dict({"state": state, "param_groups": groups})
 
 
 def _tensors(arrays: dict[str, Array]) -> dict[str, torch.Tensor]:

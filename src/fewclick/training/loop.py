@@ -16,7 +16,6 @@ from fewclick.nn.network import Network
 from fewclick.training.checkpoint import RunState
 from fewclick.training.crops import Batch, Cropper, Lesson
 from fewclick.training.losses import batch_loss
-from fewclick.training.optimisers import make_optimisers, rate_factor
 from fewclick.training.recipe import Recipe
 from fewclick.training.teacher import Teacher
 
@@ -47,50 +46,64 @@ def train_step(state: RunState, batch: Batch, recipe: Recipe, done: float, rng: 
         raise InputError(f"training diverged at step {state.step}; lower learning_rate")
     network.zero_grad()
     torch.autograd.backward(loss)
-    for optimiser in state.optimisers:
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_factor(done)
-        optimiser.step()
+    # A short warm-up, a plateau and a long linear decay.
+    factor = min(done / 0.05 + 0.02, 1, (1 - done) / 0.7 + 0.01)
+    state.optimiser.param_groups[0]["lr"] = recipe.learning_rate * factor
+    state.optimiser.step()
     state.step += 1
+    network.steps_trained += 1
 
 
 def train_network(
     network: Network, lessons: Sequence[Lesson], teacher: Teacher | None, recipe: Recipe, run: Run, progress: Progress
 ) -> int:
     """Trains `network` in place, and returns the number of steps."""
-    state, job = RunState(network, make_optimisers(network, recipe)), _job(network, lessons, recipe, run)
-    if run.resume and run.checkpoint and run.checkpoint.exists():
-        state.load(run.checkpoint, job)
-        _log.info("Resuming after step %d.", state.step)
-    elif run.resume:
-        _log.info("There is no checkpoint to resume, so training starts from the beginning.")
+    optimiser = torch.optim.Adam(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    state, job = RunState(network, optimiser), _job(network, lessons, recipe, run)
     cropper = Cropper(lessons, recipe.crops, recipe.crop_points)
+    _resume(state, run, job)
 
     def ask_teacher() -> None:
         if teacher:
             helper = Network.restore(asdict(network.settings), state.helper, network.backend) if state.helper else None
             cropper.aim_at(teacher.targets(helper))
 
-    def share_done() -> float:
-        if run.seconds is None:
-            return state.step / recipe.steps
-        # However long the preparation took, the network gets a fifth of the time.
-        return state.seconds / max(run.seconds - run.spent, run.seconds / 5)
-
+    # However long the preparation took, the network gets a fifth of the time.
+    budget = run.seconds and max(run.seconds - run.spent, run.seconds / 5)
     ask_teacher()
-    began, saved = time.monotonic() - state.seconds, state.seconds
-    while (done := share_done()) < 1:
+    saved, first_step, teaching = state.seconds, state.step, 0.0
+    while (done := state.seconds / budget if budget else state.step / recipe.steps) < 1:
         progress("Training", done, 1)
-        if teacher and (updates := sum(done >= share for share in recipe.teacher_updates)) > state.updates:
+        began, updates = time.monotonic(), sum(done >= share for share in recipe.teacher_updates)
+        if teacher and updates > state.updates and not (budget and teaching > budget / 5):
             state.updates, state.helper = updates, network.arrays()
             ask_teacher()
+            teaching += time.monotonic() - began
         rng = np.random.default_rng([run.seed, state.step])  # so that a resumed run draws the same
         train_step(state, cropper.draw(rng), recipe, done, rng)
-        state.seconds = time.monotonic() - began
-        if run.checkpoint and state.seconds - saved > _SECONDS_BETWEEN_CHECKPOINTS:
-            state.save(run.checkpoint, job)
+        if state.step > first_step + 1:  # the first may have compiled the kernels
+            state.seconds += time.monotonic() - began
+        if run.checkpoint and state.seconds - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
             saved = state.seconds
+            try:
+                state.save(run.checkpoint, job)
+            except InputError as error:  # a backup program may hold the file for a moment
+                _log.warning("%s; training goes on.", error)
     progress("Training", 1, 1)
     return state.step
+
+
+def _resume(state: RunState, run: Run, job: str) -> None:
+    """A checkpoint of this very job leads to the same model, so it is used even if nobody asked."""
+    if run.checkpoint and run.checkpoint.exists():
+        try:
+            state.load(run.checkpoint, job)
+            _log.info("Resuming after step %d.", state.step)
+        except InputError:
+            if run.resume:
+                raise
+    elif run.resume:
+        _log.info("There is no checkpoint to resume, so training starts from the beginning.")
 
 
 def _job(network: Network, lessons: Sequence[Lesson], recipe: Recipe, run: Run) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -23,7 +23,6 @@ class Recipe:
     crops: int = 8
     """In a batch. Half are centred on clicks."""
     crop_points: int = 5000
-    optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = 0.01
     weight_decay: float = 1e-4
 
@@ -86,14 +85,12 @@ RECIPES = {
             points="patches",
             voxel=4,
             point_branch=True,
-            unet=UNetSettings((32, 48, 64, 64), 1, "none", (8, 8, 4), EntropySettings(residual=True)),
+            unet=UNetSettings((32, 48, 64, 64), 1, "encoder", (8, 8, 4), EntropySettings(residual=True)),
             head=HeadSettings("softmax", bank=16),
         ),
-        steps=600,
+        steps=500,
         crop_points=1000,
-        optimiser="muon",
         learning_rate=4e-3,
-        weight_decay=0.05,
         augmentation=Augmentation(noise=0, elastic=0, scale=0.15, feature_shift=0.3, feature_dropout=0.6),
         augment_first_view=True,
         siamese=0,

@@ -24,10 +24,9 @@ class Teacher:
         """For each scan, patches × classes: weights of cross-entropy that favour sure patches and rare classes."""
         fit, beliefs = self.fit, self.fit.probabilities
         if network is not None:
-            beliefs = [
-                fit.model.probabilities(scan, votes, seeds, network_probabilities(network, Inputs.of_patches(scan)))
-                for scan, votes, seeds in zip(self.scans, fit.votes, fit.seeds, strict=True)
-            ]
+            learned = (network_probabilities(network, Inputs.of_patches(scan)) for scan in self.scans)
+            sources = zip(self.scans, fit.votes, fit.seeds, learned, strict=True)
+            beliefs = [fit.model.probabilities(*own, int(network.steps_trained)) for own in sources]
         patches = 1 + np.sum([own.sum(axis=0) for own in beliefs], axis=0)
         weights = ((fit.click_counts / patches) ** _BALANCE).astype(np.float32)
         return [own * weights * own.max(axis=1, keepdims=True) ** 2 for own in beliefs]
