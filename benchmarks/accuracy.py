@@ -1,6 +1,6 @@
 """The accuracy studies, each a set of runs of the outside judge. One JSON line a run and suite.
 
-python benchmarks/accuracy.py STUDY... --judge JUDGE.py --suites SUITE... [--seeds 0 1 2]
+python benchmarks/accuracy.py STUDY... --judge JUDGE.py --suites SUITE... [--seeds 0 1 2] [--steps N]
 """
 
 import argparse
@@ -18,7 +18,7 @@ PARTS = {
     "with ArcPoint": "network.head.kind=arcpoint",
     "with the Siamese branch": "siamese=1",
 }
-BUDGETS = [f"{clicks}/class" for clicks in (1, 2, 5, 10, 20)]
+BUDGETS = [f"{clicks}/class" for clicks in (1, 3, 10, 30)]
 # The judge's arguments for each run. `forest` stands for the rival beside the judge.
 STUDIES = {
     "default": {"default": ""},
@@ -42,8 +42,10 @@ STUDIES = {
 }
 
 
-def judge(script, suite, seeds, arguments):
+def judge(script, suite, seeds, arguments, steps):
     words = shlex.split(arguments)
+    if steps and not {"forest", "quick", "--minutes"} & set(words):
+        words += ["--steps", steps] if "--" in words else ["--", "--steps", steps]
     program = [script.with_name("forest.py")] if "forest" in words else ["-m", "fewclick"]
     command = [sys.executable, script, suite, "--program", shlex.join(map(str, [sys.executable, *program]))]
     command += ["--seeds", *seeds, *(word for word in words if word != "forest")]
@@ -61,8 +63,9 @@ if __name__ == "__main__":
     parser.add_argument("--judge", type=Path, required=True)
     parser.add_argument("--suites", type=Path, nargs="+", required=True)
     parser.add_argument("--seeds", nargs="+", default=["0", "1", "2"])
+    parser.add_argument("--steps", help="shorten the runs that train a network")
     args = parser.parse_args()
     for name, arguments in (run for study in args.studies for run in STUDIES[study].items()):
         for suite in args.suites:
-            figures = judge(args.judge, suite, args.seeds, arguments)
+            figures = judge(args.judge, suite, args.seeds, arguments, args.steps)
             print(json.dumps({"run": name, "suite": suite.name, **figures}), flush=True)

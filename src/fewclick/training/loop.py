@@ -70,9 +70,10 @@ def train_network(
 
     # However long the preparation took, the network gets a fifth of the time.
     budget = run.seconds and max(run.seconds - run.spent, run.seconds / 5)
+    steps = recipe.steps_for(network.head.classifier.out_features)
     ask_teacher()
     saved, first_step, teaching = state.seconds, state.step, 0.0
-    while (done := state.seconds / budget if budget else state.step / recipe.steps) < 1:
+    while (done := state.seconds / budget if budget else state.step / steps) < 1:
         progress("Training", done, 1)
         began, updates = time.monotonic(), sum(done >= share for share in recipe.teacher_updates)
         if teacher and updates > state.updates and not (budget and teaching > budget / 5):

@@ -19,7 +19,8 @@ class Recipe:
     """The defaults are GaIA as published."""
 
     network: NetworkSettings = NetworkSettings(head=HeadSettings(bank=16))
-    steps: int = 600
+    steps: int | None = 600
+    """None lets them follow the number of classes."""
     crops: int = 8
     """In a batch. Half are centred on clicks."""
     crop_points: int = 5000
@@ -42,13 +43,17 @@ class Recipe:
     """Shares of the schedule at which those labels are made again, with the network's help."""
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.crops, self.crop_points) < 1:
+        if min(1 if self.steps is None else self.steps, self.crops, self.crop_points) < 1:
             raise ValueError("steps, crops and crop_points must be at least 1")
         weights = self.learning_rate, self.weight_decay, self.siamese, self.click_weight, self.guided_weight
         if not all(0 <= weight < float("inf") for weight in (*weights, self.teacher_weight)):
             raise ValueError("weights and rates must be finite and at least 0")
         if self.teacher_weight and self.network.points != "patches":
             raise ValueError("the teacher labels patches, so network.points must be 'patches'")
+
+    def steps_for(self, classes: int) -> int:
+        """Many classes take longer to learn; with few, a long run only learns the teacher's mistakes by heart."""
+        return self.steps or min(max(125 * classes, 500), 2500)
 
     def changed(self, settings: Mapping[str, Any]) -> "Recipe":
         """A copy with settings such as `{"network.head.kind": "arcface"}`. Values may be text, as typed."""
@@ -88,7 +93,7 @@ RECIPES = {
             unet=UNetSettings((32, 48, 64, 64), 1, "encoder", (8, 8, 4), EntropySettings(residual=True)),
             head=HeadSettings("softmax", bank=16),
         ),
-        steps=500,
+        steps=None,
         crop_points=1000,
         learning_rate=4e-3,
         augmentation=Augmentation(noise=0, elastic=0, scale=0.15, feature_shift=0.3, feature_dropout=0.6),
