@@ -1,11 +1,16 @@
 """The command line: arguments, progress bars and messages."""
 
+import importlib
 import io
 import sys
 
-from fewclick.cli.commands import app
+from fewclick.cli.options import app
 from fewclick.cli.terminal import complain, show_log
 from fewclick.core.errors import InputError
+
+# Each module adds its commands, in the order that `--help` lists them.
+for _module in ("learning", "page", "labelling", "inspection", "evaluation", "field"):
+    importlib.import_module(f"fewclick.cli.{_module}")
 
 
 def main() -> None:

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewclick.core.arrays import Array, Floats
+from fewclick.core.axes import TURNS, Axes, Units, Up
 from fewclick.core.errors import InputError
 
 
 class Cloud:
     """Points with named attributes: `Cloud(xyz, rgb=rgb, intensity=intensity)`.
 
-    `xyz` is N × 3 in the scan's own coordinates, with z up, and `units_m` is the length of one unit of each
-    axis. Fields that fewclick understands are `rgb` (N × 3), `intensity`, `nir`, `return_number`,
-    `number_of_returns`, `classification` and `withheld`. `source` is whatever the reader of `path` needs to
-    write the file back unchanged.
+    `xyz` is N × 3 in the scan's own coordinates. `units_m` is the length of one unit of each axis, taken to be a
+    metre if it is not stated, and `up` is the axis that points up. Fields that fewclick understands are `rgb`
+    (N × 3), `intensity`, `nir`, `return_number`, `number_of_returns`, `classification` and `withheld`. `source` is
+    whatever the reader of `path` needs to write the file back unchanged.
     """
 
     def __init__(
@@ -25,13 +26,15 @@ class Cloud:
         xyz: ArrayLike,
         *,
         path: Path | str | None = None,
-        units_m: tuple[float, float, float] = (1.0, 1.0, 1.0),
+        units_m: Units | None = None,
+        up: Up = "z",
         source: object = None,
         **fields: ArrayLike,
     ) -> None:
         self.xyz: Floats = np.ascontiguousarray(xyz, dtype=np.float64)
         self.path = None if path is None else Path(path)
-        self.units_m = units_m
+        self.units_m, self.units_stated = units_m or (1.0, 1.0, 1.0), units_m is not None
+        self.up = Axes(up=up).up
         self.source = source
         self.fields: dict[str, Array] = {name: np.asarray(values) for name, values in fields.items()}
         if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
@@ -52,6 +55,23 @@ class Cloud:
     def name(self) -> str:
         """What messages call this scan."""
         return "the scan" if self.path is None else str(self.path)
+
+    def in_metres(self, xyz: Floats | None = None) -> Floats:
+        """The points, or other positions in this scan's coordinates, in metres and with z up."""
+        xyz = self.xyz if xyz is None else xyz
+        metres = np.empty(xyz.shape)
+        for axis, (own, sign) in enumerate(TURNS[self.up]):
+            np.multiply(xyz[:, own], sign * self.units_m[own], out=metres[:, axis])
+        return metres
+
+    def measured_by(self, axes: Axes) -> "Cloud":
+        """This cloud, changed to have the units and the up axis that the user gave."""
+        try:
+            units_m = axes.units_m(self.xyz)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        self.units_m, self.units_stated, self.up = units_m or self.units_m, self.units_stated or bool(units_m), axes.up
+        return self
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,6 +1,7 @@
 """What a prediction changes in a scan, in any format."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
 
-_OURS = re.compile(r"fewclick_(confidence|entropy|p\d+)")
+_OURS = re.compile(r"fewclick_(confidence|entropy|object|p\d+)")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Columns:
     codes: Ints
     added: dict[str, Array]
     stale: frozenset[str]
+
+    def with_fields(self, fields: Mapping[str, Array], cloud: Cloud) -> "Columns":
+        for name, values in fields.items():
+            if values.shape != (len(cloud),):
+                raise InputError(f"{cloud.name}: {name} has shape {values.shape}, but there are {len(cloud)} points")
+        return Columns(self.codes, {**self.added, **fields}, self.stale | (fields.keys() & cloud.fields.keys()))
 
 
 def output_columns(cloud: Cloud, prediction: Prediction | None, *, confidence: bool, probabilities: bool) -> Columns:

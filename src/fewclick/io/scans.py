@@ -4,12 +4,14 @@ import glob
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
+from fewclick.core.arrays import Array
+from fewclick.core.axes import Axes, Up
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
@@ -34,12 +36,15 @@ _FORMATS: dict[str, Format] = {".las": las, ".laz": las}
 _SUFFIXES = " or ".join(_FORMATS)
 
 
-def read(path: Path | str) -> Cloud:
-    """Every point of a scan, with all that is needed to write it back unchanged."""
-    path = Path(path)
+def read(path: Path | str, *, units: str | None = None, up: Up = "z") -> Cloud:
+    """Every point of a scan, with all that is needed to write it back unchanged.
+
+    `units`, such as `ft` or `ft,m` (across, up), overrule the file's own.
+    """
+    path, axes = Path(path), Axes(units, up)
     with naming_os_errors(path, "cannot be read"), _open(path) as file:
         try:
-            return _format_of(path).read(file, path)
+            return _format_of(path).read(file, path).measured_by(axes)
         except MemoryError:
             raise InputError(f"{path}: its points do not fit in memory; split it into tiles") from None
 
@@ -51,15 +56,20 @@ def write(
     *,
     confidence: bool = False,
     probabilities: bool = False,
+    fields: Mapping[str, Array] | None = None,
 ) -> None:
     """Writes `cloud` with the classes of `prediction`, and nothing else changed.
 
     `confidence` adds `fewclick_confidence` and `fewclick_entropy`; `probabilities` adds `fewclick_p<code>`.
+    `fields` are added too, in the place of any of the same names.
     """
-    path = Path(path)
+    columns = output_columns(cloud, prediction, confidence=confidence, probabilities=probabilities)
+    write_columns(Path(path), cloud, columns.with_fields(fields or {}, cloud))
+
+
+def write_columns(path: Path, cloud: Cloud, columns: Columns) -> None:
     check_writable(path, [cloud.path] if cloud.path else [])
     scan_format = _format_of(path)
-    columns = output_columns(cloud, prediction, confidence=confidence, probabilities=probabilities)
     with replacing(path) as partial, partial.open("wb") as file:
         scan_format.write(file, path, cloud, columns)
 

@@ -29,7 +29,7 @@ def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Predicti
         raise InputError(f"{cloud.name} has {len(cloud):,} points, but the prediction has {len(prediction):,}")
     if not np.isfinite(cloud.xyz).all(axis=1).any():
         raise InputError(f"{cloud.name}: there are no points to draw")
-    view = View(cloud.xyz * cloud.units_m, _PANEL_PX, _PANEL_PX)
+    view = View(cloud.in_metres(), _PANEL_PX, _PANEL_PX)
     classes, colours = prediction.classes, class_colours(prediction.classes)
     names = [name if len(name) <= 32 else name[:31] + "…" for name in classes.names]
     column_px = 55 + 11 * max(map(len, names))
@@ -83,7 +83,7 @@ def _clicks_in_view(view: View, cloud: Cloud, labels: Labels) -> tuple[Floats, A
     """The pixels and class codes of this scan's clicks."""
     own_path = "" if cloud.path is None else cloud.path.absolute().as_posix()
     mine = np.array([not (scan and own_path) or own_path.endswith("/" + scan.lstrip("/")) for scan in labels.scans])
-    pixels = view.project(labels.xyz * cloud.units_m)
+    pixels = view.project(cloud.in_metres(labels.xyz))
     mine &= ((pixels >= 0) & (pixels <= (view.width_px, view.height_px))).all(axis=1)
     return pixels[mine], np.array(labels.classes.codes)[labels.indices[mine]]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewclick.core.arrays import Floats
+from fewclick.core.axes import Units, metres_per_angle
 from fewclick.io.las.container import Container
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ _MODEL, _CITATION, _GEOGRAPHIC_CRS, _PROJECTED_CRS, _PROJECTED_CITATION = 1024, 
 _LINEAR_UNIT, _LINEAR_UNIT_M, _VERTICAL_CRS, _VERTICAL_UNIT = 3076, 3077, 4096, 4099
 _PROJECTED, _GEOGRAPHIC = 1, 2
 
-_EARTH_RADIUS_M, _EARTH_ECCENTRICITY_SQUARED = 6378137.0, 0.00669437999014
-
 
 @dataclass(frozen=True)
 class Crs:
@@ -39,18 +38,13 @@ class Crs:
     across: float | None = None
     up_m: float | None = None
 
-    def units_m(self, xyz: Floats) -> tuple[float, float, float]:
-        if not self.geographic:
-            across = self.across or 1.0
-            return across, across, self.up_m or across
-        radians = self.across or math.radians(1)
-        latitude = radians * float(np.median(xyz[:: len(xyz) // 1000 + 1, 1])) if len(xyz) else 0.0
-        if not abs(latitude) <= math.pi / 2:  # projected points, of whose system only the datum was recorded
-            return 1.0, 1.0, self.up_m or 1.0
-        squeeze = 1 - _EARTH_ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
-        east = _EARTH_RADIUS_M * math.cos(latitude) / squeeze**0.5
-        north = _EARTH_RADIUS_M * (1 - _EARTH_ECCENTRICITY_SQUARED) / squeeze**1.5
-        return east * radians, north * radians, self.up_m or 1.0
+    def units_m(self, xyz: Floats) -> Units | None:
+        if self.geographic:
+            # With no latitude, these are projected points of whose system only the datum was recorded.
+            east, north = metres_per_angle(xyz, self.across or math.radians(1)) or (1.0, 1.0)
+            return east, north, self.up_m or 1.0
+        across = self.across or 1.0
+        return (across, across, self.up_m or across) if self.across or self.up_m else None
 
 
 def states_crs(container: Container) -> bool:

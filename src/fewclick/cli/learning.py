@@ -1,59 +1,14 @@
-"""The commands, as thin calls of the API. Each imports what it needs, so that `--help` and `info` start at once."""
+"""`demo`, `train` and `suggest`."""
 
-import json
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-import typer
-from typer import Argument, Option
+from typer import Option
 
 import fewclick
-from fewclick.cli.summaries import assessment_summary, scan_summary, score_summary
-from fewclick.cli.terminal import complain, mention, say, watching
-from fewclick.core.backend import Backend
-from fewclick.core.errors import InputError
-from fewclick.core.progress import tracked
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_Item = TypeVar("_Item")
-
-Scans = Annotated[list[str], Argument(metavar="SCAN...", help="LAS or LAZ files, folders or globs.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file made by train.")]
-LabelsFile = Annotated[Path, Option(metavar="CSV", help="The clicks: scan,x,y,z,class.")]
-ClassesFile = Annotated[Path | None, Option(metavar="CSV", help="The classes: code,name[,colour].")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Seed = Annotated[int, Option(metavar="N", min=0, help="Of every random choice.")]
-Steps = Annotated[int | None, Option(metavar="N", min=1, help="Of training.")]
-Kernels = Annotated[Backend, Option(help="cpu is our kernels; reference is plain torch, and slow.")]
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        say(version("fewclick"))
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Print it.")] = False,
-) -> None:
-    """Click a few points in a 3D scan, get every point labelled. Start with: fewclick demo"""
-
-
-def _attempt_all(items: Iterable[_Item], work: Callable[[_Item], object]) -> list[_Item]:
-    """Those that succeeded. One bad scan is reported, and does not stop the others."""
-    succeeded = []
-    for item in items:
-        try:
-            work(item)
-            succeeded.append(item)
-        except InputError as error:
-            complain(error)
-    return succeeded
+from fewclick.cli.options import ClassesFile, Kernels, LabelsFile, ModelFile, Scans, Seed, Steps, app
+from fewclick.cli.summaries import assessment_summary, score_summary
+from fewclick.cli.terminal import mention, say, watching
 
 
 @app.command()
@@ -68,16 +23,6 @@ def demo(
     say(f"{result.clicks} simulated clicks labelled {result.points:,} points. Against the truth:")
     say(score_summary(result.score))
     say(f"Labelled scan: {result.labelled_scan}\nPicture:       {result.picture}")
-
-
-@app.command()
-def info(scans: Scans, as_json: AsJson = False) -> None:
-    """Describe scans: points, bounds, CRS, fields and classes."""
-    from fewclick.io.scans import describe, find_scans
-
-    paths = find_scans(scans)
-    shown = _attempt_all(paths, lambda path: say((json.dumps if as_json else scan_summary)(describe(path))))
-    raise typer.Exit(0 if shown == paths else 2)
 
 
 @app.command()
@@ -144,34 +89,6 @@ def train(
 
 
 @app.command()
-def predict(
-    model_file: ModelFile,
-    scans: Scans,
-    out: Annotated[Path, Option(metavar="DIR", help="Where the labelled scans go, under their own names.")],
-    confidence: Annotated[bool, Option("--confidence", help="Add fewclick_confidence and fewclick_entropy.")] = False,
-    probabilities: Annotated[bool, Option("--probabilities", help="Add fewclick_p<code> for each class.")] = False,
-    backend: Kernels = "auto",
-) -> None:
-    """Label every point, and change nothing else."""
-    from fewclick.io.scans import check_scan, find_scans, plan_outputs
-
-    paths = find_scans(scans)
-    outputs, model = dict(zip(paths, plan_outputs(paths, out), strict=True)), fewclick.Model.load(model_file)
-
-    def label(path: Path) -> None:
-        scan = fewclick.read(path)
-        result = model.predict(scan, backend)
-        fewclick.write(outputs[path], scan, result, confidence=confidence, probabilities=probabilities)
-        clicks = model.clicks.get(scan.fingerprint)
-        say(f"{outputs[path]}: {len(scan):,} points" + (f", {len(clicks.points):,} of them clicked" if clicks else ""))
-
-    sound = _attempt_all(paths, check_scan)
-    with watching() as progress:
-        labelled = _attempt_all(tracked(sound, "Labelling", progress), label)
-    raise typer.Exit(0 if labelled == paths else 2)
-
-
-@app.command()
 def suggest(
     model_file: ModelFile,
     scans: Scans,
@@ -193,16 +110,3 @@ def suggest(
         questions = fewclick.suggest(model, paths, clicks, count, seed=seed, progress=progress)
     write_questions(out, questions)
     say(f"Wrote {len(questions)} questions to {out}. Fill in 'class', add the rows to {labels}, and train again.")
-
-
-@app.command()
-def evaluate(
-    predicted: Annotated[list[str], Argument(metavar="PREDICTED...", help="Labelled scans: files, folders or globs.")],
-    truth: Annotated[Path, Option(metavar="DIR", help="Scans of the same names, with the true classes.")],
-    classes: ClassesFile = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score labelled scans against the truth."""
-    with watching() as progress:
-        score = fewclick.evaluate(predicted, truth, fewclick.read_classes(classes) if classes else None, progress)
-    say(json.dumps(asdict(score)) if as_json else score_summary(score))

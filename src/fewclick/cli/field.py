@@ -1,0 +1,1 @@
+"""`objects`, `prior` and `refine`."""
