@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,24 +17,29 @@ _OURS = re.compile(r"fewclick_(confidence|entropy|object|p\d+)")
 
 @dataclass(frozen=True)
 class Columns:
-    """Each point's class, the fields to add, and the fields of an earlier prediction, which no longer hold."""
+    """Each point's class, the fields to add, and the fields of an earlier prediction, which no longer hold.
+
+    Unless they are `predicted`, the codes are the cloud's own, and a file that had none gains none.
+    """
 
     codes: Ints
     added: dict[str, Array]
     stale: frozenset[str]
+    predicted: bool = True
 
     def with_fields(self, fields: Mapping[str, Array], cloud: Cloud) -> "Columns":
         for name, values in fields.items():
             if values.shape != (len(cloud),):
                 raise InputError(f"{cloud.name}: {name} has shape {values.shape}, but there are {len(cloud)} points")
-        return Columns(self.codes, {**self.added, **fields}, self.stale | (fields.keys() & cloud.fields.keys()))
+        return replace(self, added={**self.added, **fields}, stale=self.stale | (fields.keys() & cloud.fields.keys()))
 
 
 def output_columns(cloud: Cloud, prediction: Prediction | None, *, confidence: bool, probabilities: bool) -> Columns:
     if prediction is None:
         if confidence or probabilities:
             raise InputError(f"{cloud.name}: confidence and probabilities cannot be written without a prediction")
-        return Columns(_as_codes(cloud.fields.get("classification", np.zeros(len(cloud))), cloud), {}, frozenset())
+        codes = cloud.fields.get("classification", np.zeros(len(cloud), np.uint8))
+        return Columns(_as_codes(codes, cloud), {}, frozenset(), predicted=False)
     if len(prediction) != len(cloud):
         raise InputError(f"{cloud.name}: has {len(cloud):,} points, but the prediction is for {len(prediction):,}")
     added: dict[str, Array] = {}

@@ -4,7 +4,8 @@ import glob
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -18,6 +19,7 @@ from fewclick.core.prediction import Prediction
 from fewclick.io.atomic import check_writable, identity, naming_os_errors, replacing
 from fewclick.io.columns import Columns, output_columns
 from fewclick.io.las import scan as las
+from fewclick.io.ply import scan as ply
 
 
 class Format(Protocol):
@@ -32,7 +34,7 @@ class Format(Protocol):
     def write(self, file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None: ...
 
 
-_FORMATS: dict[str, Format] = {".las": las, ".laz": las}
+_FORMATS: dict[str, Format] = {".las": las, ".laz": las, ".ply": ply}
 _SUFFIXES = " or ".join(_FORMATS)
 
 
@@ -42,7 +44,7 @@ def read(path: Path | str, *, units: str | None = None, up: Up = "z") -> Cloud:
     `units`, such as `ft` or `ft,m` (across, up), overrule the file's own.
     """
     path, axes = Path(path), Axes(units, up)
-    with naming_os_errors(path, "cannot be read"), _open(path) as file:
+    with naming_os_errors(path, "cannot be read"), _open(path) as file, _naming(path):
         try:
             return _format_of(path).read(file, path).measured_by(axes)
         except MemoryError:
@@ -70,14 +72,14 @@ def write(
 def write_columns(path: Path, cloud: Cloud, columns: Columns) -> None:
     check_writable(path, [cloud.path] if cloud.path else [])
     scan_format = _format_of(path)
-    with replacing(path) as partial, partial.open("wb") as file:
+    with replacing(path) as partial, partial.open("wb") as file, _naming(path):
         scan_format.write(file, path, cloud, columns)
 
 
 def check_scan(path: Path | str) -> None:
     """Refuses a file that is missing, cut short or no scan at all, without reading its points."""
     path = Path(path)
-    with naming_os_errors(path, "cannot be read"), _open(path) as file:
+    with naming_os_errors(path, "cannot be read"), _open(path) as file, _naming(path):
         _format_of(path).check(file, path)
 
 
@@ -134,6 +136,16 @@ def mirror_in(folder: Path, scans: list[Path]) -> list[Path]:
             unique = (str(copies), *kept)
         outputs[_caseless(unique)] = folder.joinpath(*unique)
     return list(outputs.values())
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise InputError(f"{path}{',' if str(error).startswith('row ') else ':'} {error}") from None
 
 
 def _format_of(path: Path) -> Format:

@@ -51,13 +51,13 @@ def read_table(path: Path | str, required: Headings, optional: Headings) -> Tabl
     at, delimiter, header = _find_header(path, lines, required)
     places = {}
     for column, headings in {**required, **optional}.items():
-        if heading := next((heading for heading in headings if heading in header), None):
-            if header.count(heading) > 1:
-                raise InputError(f"{path}, row {at + 1}: two columns are called '{heading}'; keep one")
-            places[column] = header.index(heading)
+        if found := next((own for own in headings if own in header), None):
+            if header.count(found) > 1:
+                raise InputError(f"{path}, row {at + 1}: two columns are called '{found}'; keep one")
+            places[column] = header.index(found)
     needed, rows = max(places[column] for column in required) + 1, []
     for line, cells in _split(path, lines, at + 1, delimiter):
-        if not any(cells) or list(map(_heading, cells)) == header:  # files joined end to end repeat the header
+        if not any(cells) or list(map(heading, cells)) == header:  # files joined end to end repeat the header
             continue
         if any(cells[len(header) :]):
             raise InputError(
@@ -92,7 +92,7 @@ def _read_text(path: Path) -> str:
     return str(text)
 
 
-def _heading(cell: str) -> str:
+def heading(cell: str) -> str:
     """`// X (m)` is `x`."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell).casefold()
 
@@ -110,7 +110,7 @@ def _find_header(path: Path, lines: list[str], required: Headings) -> tuple[int,
                 csv.reader([line[: csv.field_size_limit()].strip(" \r\n")], delimiter=delimiter, skipinitialspace=True),
                 [],
             )
-            header = list(map(_heading, cells))
+            header = list(map(heading, cells))
             missing = [column for column, headings in required.items() if not set(headings) & set(header)]
             # A title such as "x y z class of each click" is no header.
             if not missing and (delimiter != " " or not any(mark in "".join(lines[at + 1 :]) for mark in ",;\t|")):

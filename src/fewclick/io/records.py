@@ -1,0 +1,40 @@
+"""Points as rows of fixed size, as binary PLY, PCD and NumPy keep them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fewclick.core.arrays import Array
+from fewclick.io.fields import Changes, Table
+
+Types = Mapping[str, np.dtype[Any]]
+_BLOCK_BYTES = 2**20  # stays in the cache while it is filled column by column
+
+
+def columns_of(records: Array) -> dict[str, Array]:
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def types_of(table: Table) -> dict[str, np.dtype[Any]]:
+    return {name: np.dtype((v.dtype, v.shape[1:])) if v.ndim > 1 else v.dtype for name, v in table.items()}
+
+
+def changed_types(types: Types, changes: Changes) -> dict[str, np.dtype[Any]]:
+    """A column whose values are replaced keeps its type, if that holds them."""
+    changed = {name: own for name, own in types.items() if name not in changes.dropped}
+    for name, own in types_of(changes.values).items():
+        if name not in changed or changed[name].shape or not np.can_cast(own, changed[name]):
+            changed[name] = own
+    return changed
+
+
+def packed(table: Table, types: Types) -> Iterator[Array]:
+    """Blocks of rows, each rows × bytes."""
+    layout, count = np.dtype(list(types.items())), len(next(iter(table.values())))
+    step = max(_BLOCK_BYTES // layout.itemsize, 1)
+    for start in range(0, count, step):
+        block = np.empty(min(step, count - start), layout)
+        for name in types:
+            block[name] = table[name][start : start + step]
+        yield block.view(np.uint8).reshape(len(block), -1)
