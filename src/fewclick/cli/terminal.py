@@ -3,13 +3,14 @@
 import logging
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fewclick.core.compiling import work_clock
 from fewclick.core.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 15
+_SECONDS_TO_JUDGE_SPEED = 3
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -51,7 +52,9 @@ def watching() -> Iterator[Progress]:
 
     columns = "{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
     stderr, tasks = console.Console(stderr=True), {}
-    with progress.Progress(*columns, console=stderr, transient=True, redirect_stdout=sys.stdout.isatty()) as bars:
+    with progress.Progress(
+        *columns, console=stderr, transient=True, redirect_stdout=sys.stdout.isatty(), get_time=work_clock
+    ) as bars:
 
         def show(task: str, done: float, total: float) -> None:
             if task not in tasks:
@@ -64,11 +67,11 @@ def watching() -> Iterator[Progress]:
 class _Lines:
     def __init__(self) -> None:
         self._starts: dict[str, tuple[float, float]] = {}
-        self._last = time.monotonic()
+        self._last = work_clock()
 
     def __call__(self, task: str, done: float, total: float) -> None:
-        now = time.monotonic()
+        now = work_clock()
         began, first = self._starts.setdefault(task, (now, done))
-        if now - self._last > _SECONDS_BETWEEN_LINES and first < done < total:
+        if now > max(self._last + _SECONDS_BETWEEN_LINES, began + _SECONDS_TO_JUDGE_SPEED) and first < done < total:
             mention(f"{task}: {done / total:.0%}, about {(now - began) * (total - done) / (done - first):.0f} s left")
             self._last = now

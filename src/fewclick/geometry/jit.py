@@ -5,6 +5,9 @@ from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 import numba
+from numba.core import event
+
+from fewclick.core.compiling import announce_compiling, work_clock
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -13,6 +16,27 @@ prange: Callable[..., range] = numba.prange
 
 # Only explicit `prange` loops become parallel: looking for others doubles the time to compile.
 _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: Any) -> None:
+        if str(compilation.data["dispatcher"].py_func.__module__).startswith("fewclick."):
+            announce_compiling()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+class _Timekeeper(event.Listener):  # type: ignore[misc]
+    def on_start(self, locking: Any) -> None:
+        work_clock.pause()
+
+    def on_end(self, locking: Any) -> None:
+        work_clock.resume()
+
+
+event.register("numba:compile", _Announcer())
+event.register("numba:compiler_lock", _Timekeeper())  # which is also held while cached code loads
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
