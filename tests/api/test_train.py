@@ -71,7 +71,7 @@ def test_a_resumed_run_gives_the_same_model(village, village_clicks, small, reci
 
 def test_minutes_follow_the_clock(village, village_clicks, small, monkeypatch):
     ticks = iter(range(1000))
-    monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": staticmethod(lambda: 10 * next(ticks))}))
+    monkeypatch.setattr(loop, "work_clock", lambda: 10 * next(ticks))
     model = fewclick.train(village, village_clicks, minutes=2, settings=small | {"teacher_updates": ()})
     assert model.record["settings"]["steps"] == 1 + 12  # the first is not timed
 

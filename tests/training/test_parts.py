@@ -9,7 +9,7 @@ from fewclick import InputError
 from fewclick.inference.inputs import Inputs
 from fewclick.training.augment import Augmentation
 from fewclick.training.crops import Cropper, Lesson
-from fewclick.training.losses import batch_loss
+from fewclick.training.losses import batch_losses
 from fewclick.training.recipe import RECIPES
 from fewclick.training.start import fresh_network, inherit
 
@@ -60,8 +60,9 @@ def test_the_loss_is_equations_1_and_2(guided_weight):
     distance = np.mean([np.linalg.norm(a - b) for a, b in zip(*probabilities, strict=True)])
     assert distance > 0.01
     for siamese, expected in ((False, entropies[0]), (True, sum(entropies) + distance)):
-        loss = batch_loss(network, batch, recipe, siamese, np.random.default_rng(1))
-        assert loss.item() == pytest.approx(expected, rel=1e-4)
+        losses = batch_losses(network, batch, recipe, siamese, np.random.default_rng(1))
+        assert losses["siamese"].item() == pytest.approx(siamese * distance, rel=1e-4)
+        assert sum(losses.values()).item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_inherited_weights_follow_their_classes():

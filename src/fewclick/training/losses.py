@@ -12,18 +12,22 @@ from fewclick.training.recipe import Recipe
 
 
 class _View(NamedTuple):
-    loss: Tensor
+    losses: dict[str, Tensor]
     probabilities: Tensor
 
 
-def batch_loss(network: Network, batch: Batch, recipe: Recipe, siamese: bool, rng: np.random.Generator) -> Tensor:
+def batch_losses(
+    network: Network, batch: Batch, recipe: Recipe, siamese: bool, rng: np.random.Generator
+) -> dict[str, Tensor]:
+    """The weighted parts, whose sum is the loss. A recipe has the same parts in every step."""
     first = _view(network, batch, recipe, rng if recipe.augment_first_view else None)
     if not siamese:
-        return first.loss
+        return first.losses | ({"siamese": first.probabilities.new_zeros(())} if recipe.siamese else {})
     second = _view(network, batch, recipe, rng)
     # The views are voxelised apart, so they are compared on the points that both were made from.
     distance: Tensor = (first.probabilities - second.probabilities).norm(dim=1).mean()
-    return first.loss + second.loss + recipe.siamese * distance
+    both = {part: loss + second.losses[part] for part, loss in first.losses.items()}
+    return both | {"siamese": recipe.siamese * distance}
 
 
 def _view(network: Network, batch: Batch, recipe: Recipe, rng: np.random.Generator | None) -> _View:
@@ -34,12 +38,13 @@ def _view(network: Network, batch: Batch, recipe: Recipe, rng: np.random.Generat
         features = recipe.augmentation.perturb(features, [len(xyz) for xyz in pieces], rng)
     head = network.head.with_margins(network(pieces, features), batch.anchor_rows, batch.anchor_classes)
     log_p = head.logits.log_softmax(dim=1)
-    loss = recipe.click_weight * _cross_entropy(log_p, batch.anchor_rows, batch.anchor_classes)
+    losses = {"clicks": recipe.click_weight * _cross_entropy(log_p, batch.anchor_rows, batch.anchor_classes)}
     if recipe.guided_weight:
-        loss = loss + recipe.guided_weight * _cross_entropy(log_p, head.guided_rows, head.guided_classes)
+        losses["guided"] = recipe.guided_weight * _cross_entropy(log_p, head.guided_rows, head.guided_classes)
     if batch.targets is not None:
-        loss = loss - recipe.teacher_weight * (batch.targets * log_p).sum() / batch.targets.sum().clamp(min=1e-12)
-    return _View(loss, log_p.exp())
+        agreement = (batch.targets * log_p).sum()
+        losses["teacher"] = -recipe.teacher_weight * agreement / batch.targets.sum().clamp(min=1e-12)
+    return _View(losses, log_p.exp())
 
 
 def _cross_entropy(log_p: Tensor, rows: Tensor, classes: Tensor) -> Tensor:
