@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import fewclick
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
+from fewclick.inference.boxes import Box
+from fewclick.inference.mosaic import Mosaic
+from fewclick.io.spill import Scratch
+from fewclick.io.streams import open_stream
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +53,20 @@ def rebuilt():
         return fewclick.Cloud(cloud.xyz[rows] if xyz is None else xyz, **kept)
 
     return rebuild
+
+
+@pytest.fixture(scope="session")
+def scene_of():
+    """A whole cloud as one scene, whose points are in the cloud's order."""
+
+    def build(cloud, sampling):
+        with Scratch() as scratch:
+            mosaic = Mosaic(sampling, VILLAGE_CLASSES, len(cloud), scratch)
+            mosaic.add(open_stream(cloud))
+            window = mosaic.window(Box())
+        return replace(window.scene, site_of_point=window.scene.site_of_point[np.argsort(window.rows)])
+
+    return build
 
 
 @pytest.fixture(scope="session")

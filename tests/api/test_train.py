@@ -7,7 +7,6 @@ from fewclick import InputError, Labels
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.datasets.village import VILLAGE_CLASSES
 from fewclick.geometry.patches import build_patches
-from fewclick.geometry.scene import build_scene
 from fewclick.inference.inputs import Inputs
 from fewclick.training import loop
 
@@ -19,8 +18,8 @@ def content(model, path):
     return path.read_bytes()
 
 
-def test_the_network_learns_from_its_teacher(small_model, village, other_village, accuracy):
-    scene = build_scene(other_village, np.ones(len(other_village), bool), small_model.sampling)
+def test_the_network_learns_from_its_teacher(small_model, village, other_village, accuracy, scene_of):
+    scene = scene_of(other_village, small_model.sampling)
     patches = build_patches(scene)
     alone = small_model.network.probabilities(Inputs.of_patches(patches), "auto").argmax(axis=1)
     codes = np.array(small_model.classes.codes)[alone[patches.patch_of_site[scene.site_of_point]]]
@@ -128,7 +127,7 @@ def test_clicks_keep_their_classes_even_in_one_voxel(village, village_clicks, re
         ([0, 1, 0], [0, 0, 0], ["a", "b", "b"], ["x\\s.laz"] * 3, "rows 1 and 3.*both 'a' and 'b'"),
         ([0, 1], [0, 0, 0], ["a", "b"], ["X/S.LAZ", "t.laz"], "row 2: scan 't.laz' is not among"),
         ([0, 1], [0, 0, 0], ["a", "b"], ["s.laz"] * 2, "could be any of x/s.laz, y/s.laz"),
-        ([0, 1], [0, 0, 0], ["a", "b"], None, "must say which one"),
+        ([0, 1], [0, 500, 0], ["a", "b"], None, "hits no point of any scan"),
     ],
 )
 def test_bad_clicks_are_refused_before_any_long_work(village, other_village, rebuilt, rows, shift, words, scans, cause):

@@ -120,7 +120,7 @@ def test_one_damaged_scan_does_not_stop_the_others(run, quick_model):
     shutil.copy("site.laz", "été 1.LAZ")
     code, _, err = run("predict m . --out out")
     assert (code, len(err.splitlines())) == (2, 1)
-    assert sorted(path.name for path in Path("out").iterdir()) == ["site.laz", "été 1.LAZ"]
+    assert sorted(path.name for path in Path("out").iterdir()) == [".fewclick-finished", "site.laz", "été 1.LAZ"]
 
 
 def test_names_cannot_steer_the_terminal(run):

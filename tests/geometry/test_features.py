@@ -6,9 +6,16 @@ from fewclick.geometry.heights import HEIGHT_COLUMNS, describe_heights
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.patches import build_patches
 from fewclick.geometry.scale import suitable_voxel_size
-from fewclick.geometry.scene import Sampling, build_scene
+from fewclick.geometry.scene import Sampling
 from fewclick.geometry.shape import SHAPE_COLUMNS, describe_shape, neighbour_moments
-from fewclick.geometry.signals import offered_signals, shared_signals
+from fewclick.geometry.signals import note_signals, shared_signals
+
+
+def offered_signals(cloud):
+    offer = {}
+    for half in (slice(len(cloud) - 3), slice(-3, None)):
+        note_signals(offer, cloud.part(half), len(cloud))
+    return offer
 
 
 def test_shape_matches_numpy_eigenvectors():
@@ -65,8 +72,8 @@ def test_only_signals_that_every_scan_has_are_used(village, rebuilt):
     assert shared_signals([offered_signals(single)]) == ("rgb", "intensity")
 
 
-def test_patches_are_few_and_pure(village):
-    scene = build_scene(village, np.ones(len(village), bool), Sampling(0.4, ("intensity", "returns")))
+def test_patches_are_few_and_pure(village, scene_of):
+    scene = scene_of(village, Sampling(0.4, ("intensity", "returns")))
     patches = build_patches(scene)
     counts = np.zeros((len(patches), 256))
     np.add.at(counts, (patches.patch_of_site[scene.site_of_point], village.fields["classification"]), 1)
@@ -75,10 +82,7 @@ def test_patches_are_few_and_pure(village):
     assert np.isfinite(patches.features).all()
 
 
-def test_storing_every_point_twice_changes_no_feature():
+def test_storing_every_point_twice_changes_no_feature(scene_of):
     xyz = np.random.default_rng(0).random((3000, 3)) * [20, 20, 1]
-    once, twice = (
-        build_patches(build_scene(Cloud(own), np.ones(len(own), bool), Sampling(0.5, ())))
-        for own in (xyz, np.vstack([xyz, xyz]))
-    )
+    once, twice = (build_patches(scene_of(Cloud(own), Sampling(0.5, ()))) for own in (xyz, np.vstack([xyz, xyz])))
     np.testing.assert_allclose(twice.features, once.features, atol=1e-3)

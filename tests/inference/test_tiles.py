@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from fewclick.geometry.patches import build_patches
-from fewclick.geometry.scene import build_scene
 from fewclick.inference.inputs import Inputs
 from fewclick.inference.tiles import cut_tiles, network_probabilities
 
@@ -20,8 +19,8 @@ def test_tiles_own_each_point_once_and_hold_its_surroundings(seed):
     assert sorted(owned) == list(range(500))
 
 
-def test_tiles_leave_no_seam(small_model, village):
-    inputs = Inputs.of_patches(build_patches(build_scene(village, np.ones(len(village), bool), small_model.sampling)))
+def test_tiles_leave_no_seam(small_model, village, scene_of):
+    inputs = Inputs.of_patches(build_patches(scene_of(village, small_model.sampling)))
     wide = Inputs(inputs.xyz * np.float32([6, 1, 1]), inputs.features)  # longer than two margins
     network = small_model.network.build("auto")
     whole, tiled = (network_probabilities(network, wide, most) for most in (len(wide), len(wide) // 3))

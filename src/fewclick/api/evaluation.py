@@ -26,7 +26,7 @@ def evaluate(
 
 def _truths(sources: list[Source], truth: Path | str | Cloud) -> list[Source]:
     if not isinstance(truth, Cloud) and Path(truth).is_dir():
-        paths = [Path(source.name) if isinstance(source, Cloud) else source for source in sources]
+        paths = [source if isinstance(source, Path) else source.path or Path("the scan") for source in sources]
         return gather(mirror_in(Path(truth), paths))
     truths = gather(truth)
     if len(truths) != 1 or len(sources) != 1:

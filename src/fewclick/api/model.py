@@ -1,30 +1,27 @@
 """A trained model: predicting with it, and keeping it in a file."""
 
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter
 
+from fewclick.api.result import Result
 from fewclick.api.sources import load
+from fewclick.api.stored_network import StoredNetwork
 from fewclick.core.arrays import Array, Floats, Ints
-from fewclick.core.backend import Backend, check_backend
+from fewclick.core.axes import Axes, Up
+from fewclick.core.backend import Backend
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.core.prediction import Prediction
-from fewclick.geometry.patches import Patches, build_patches
-from fewclick.geometry.scene import Sampling, build_scene, usable_points
-from fewclick.inference.inputs import Inputs
-from fewclick.io.bundle import prefixed, read_bundle, under, write_bundle
+from fewclick.geometry.scene import Sampling
+from fewclick.io.bundle import digest, prefixed, read_bundle, under, write_bundle
 from fewclick.quick.assessment import Assessment
 from fewclick.quick.forest import Forest
 from fewclick.quick.model import QuickModel
-from fewclick.quick.propagation import Seeds
-
-if TYPE_CHECKING:
-    from fewclick.nn.network import Network
 
 _KIND = "model"
 
@@ -40,27 +37,6 @@ class Remembered:
 
     def select(self, chosen: Array) -> "Remembered":
         return Remembered(self.points[chosen], self.classes[chosen], self.trust[chosen], self.features[chosen])
-
-
-@dataclass(frozen=True)
-class StoredNetwork:
-    """A network as plain data, so that torch is imported only to run one."""
-
-    settings: dict[str, Any]
-    weights: dict[str, Array]
-    _built: dict[Backend, "Network"] = field(default_factory=dict, repr=False)
-
-    def build(self, backend: Backend) -> "Network":
-        from fewclick.nn.network import Network
-
-        if backend not in self._built:
-            self._built[backend] = Network.restore(self.settings, self.weights, backend)
-        return self._built[backend]
-
-    def probabilities(self, inputs: Inputs, backend: Backend) -> Floats:
-        from fewclick.inference.tiles import network_probabilities
-
-        return network_probabilities(self.build(backend), inputs)
 
 
 @dataclass(frozen=True)
@@ -92,38 +68,34 @@ class Model:
     def reads_patches(self) -> bool:
         return self.network is None or self.network.settings["points"] == "patches"
 
-    def predict(self, scan: Cloud | Path | str, backend: Backend = "auto") -> Prediction:
-        """Every point's class. In a scan that was clicked, the clicks count too, and keep their classes."""
-        check_backend(backend)
-        cloud, one_hot = load(scan), np.eye(len(self.classes), dtype=np.float32)
-        usable = usable_points(cloud, self.classes)
-        original = cloud.fields.get("classification", np.zeros(len(cloud), np.uint8))
-        if not usable.any():
-            return Prediction(self.classes, one_hot[:0], np.full(len(cloud), -1), original)
-        scene, clicks = build_scene(cloud, usable, self.sampling), self.clicks.get(cloud.fingerprint)
-        clicks = clicks and clicks.select(usable[clicks.points])
-        if self.network and not self.reads_patches:
-            rows, probabilities = scene.site_of_point, self.network.probabilities(Inputs.of_sites(scene), backend)
-        else:
-            patches = build_patches(scene)
-            rows = np.append(patches.patch_of_site, -1)[scene.site_of_point]
-            seeds = Seeds(rows[clicks.points], clicks.classes, clicks.trust) if clicks else None
-            probabilities = self._patch_probabilities(patches, seeds, backend)
-        if clicks:
-            rows[clicks.points] = len(probabilities) + clicks.classes
-        return Prediction(self.classes, np.vstack([probabilities, one_hot]), rows, original)
+    def predict(
+        self, scan: Cloud | Path | str, backend: Backend = "auto", *, keep: Collection[str | int] = ()
+    ) -> Result:
+        """Every point's class. In a scan that was clicked, the clicks count too, and keep their classes.
 
-    def _patch_probabilities(self, patches: Patches, seeds: Seeds | None, backend: Backend) -> Floats:
-        if self.network is None:
-            assert self.quick is not None
-            return self.quick.probabilities(patches, self.quick.votes(patches), seeds)
-        learned = self.network.probabilities(Inputs.of_patches(patches), backend)
-        if self.quick is None:
-            return learned
-        steps = int(self.network.weights["steps_trained"])
-        return self.quick.probabilities(patches, self.quick.votes(patches), seeds, learned, steps)
+        Points that already have one of the classes in `keep` stay as they are.
+        """
+        from fewclick.api.labelling import Labeller  # which imports this module
+
+        if not isinstance(scan, Cloud):
+            self.axes(None, None)
+        return Labeller(self, backend, keep).label_cloud(load(scan))
+
+    def axes(self, units: str | None, up: Up | None) -> Axes:
+        """For files to be labelled. Where training needed an up axis, forgetting it now would go unnoticed."""
+        if up is None and self.record.get("up", "z") != "z":
+            raise InputError(f"the model was trained with --up {self.record['up']}; give --up for these scans too")
+        return Axes(units, up or "z")
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal models."""
+        return digest(*self._stored())
 
     def save(self, path: Path | str) -> None:
+        write_bundle(path, _KIND, *self._stored())
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         arrays = prefixed("network", self.network.weights if self.network else {})
         if self.quick:
             parts = dict(vars(self.quick))
@@ -132,7 +104,7 @@ class Model:
             arrays |= prefixed(f"clicks.{fingerprint}", vars(clicks))
         settings = self.network.settings if self.network else None
         header = _Header(self.classes, self.sampling, [*self.clicks], settings, self.assessment, self.record)
-        write_bundle(path, _KIND, asdict(header), arrays)
+        return asdict(header), arrays
 
     @classmethod
     def load(cls, path: Path | str) -> "Model":

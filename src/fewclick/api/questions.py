@@ -1,23 +1,32 @@
 """`fewclick.suggest`: the points that are most worth clicking next."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from fewclick.api.locating import Hits
+from fewclick.api.locating import Hits, Locator
 from fewclick.api.model import Model
-from fewclick.api.sources import Scans, clicks_by_scan, gather, load, scan_names
+from fewclick.api.scan_set import Opened, ScanSet
+from fewclick.api.sources import Scans, gather, scan_names
 from fewclick.core.arrays import Floats, Ints
+from fewclick.core.axes import Up
 from fewclick.core.backend import Backend, check_backend
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels, Question
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.geometry.patches import Patches, build_patches
-from fewclick.geometry.scene import Scene, build_scene, usable_points
+from fewclick.geometry.scene import Scene, usable_points
 from fewclick.geometry.voxels import group_means, lowest_in_groups
 from fewclick.inference.inputs import Inputs
+from fewclick.inference.mosaic import Window
+from fewclick.io.spill import Scratch
 from fewclick.quick.curiosity import choose, shortlist
 from fewclick.quick.propagation import Seeds, as_evidence, propagate, softmax
 
 _MOST_SCANS = 200
+_MOST_POINTS = 20_000_000
+_TILE_POINTS = 1_000_000
 _MOST_QUESTIONS = 1000
 
 
@@ -28,39 +37,81 @@ def suggest(
     count: int = 10,
     *,
     seed: int = 0,
+    units: str | None = None,
+    up: Up | None = None,
+    together: bool = False,
     backend: Backend = "auto",
     progress: Progress = unwatched,
 ) -> list[Question]:
     """Up to `count` unclicked points, spread over scans and classes. `labels` are all the clicks so far.
 
-    Of more than 200 scans, each call looks at 200, drawn at random with the less clicked first.
+    Each call looks at up to 200 scans and about 20 million points, drawn at random with the less clicked scans first.
     """
     check_backend(backend)
     if not 1 <= count <= _MOST_QUESTIONS:
         raise InputError(f"the count must be from 1 to {_MOST_QUESTIONS}, not {count}")
-    sources, labels = gather(scans), labels.beside(model.classes)
-    by_scan, rng = clicks_by_scan(sources, labels), np.random.default_rng([seed, len(labels)])
+    given, labels = ScanSet(gather(scans), model.axes(units, up), together), labels.beside(model.classes)
+    locator, rng = Locator(given.sources, labels), np.random.default_rng([seed, len(labels)])
     classes = np.array(model.classes.indices_of(labels.classes))[labels.indices]  # −1 if the model lacks it
     click_counts = np.bincount(classes[classes >= 0], minlength=len(model.classes))
-    order = np.argsort(rng.standard_exponential(len(sources)) * [1 + len(own) for own in by_scan])
-    names, shortlists, questions = scan_names(sources), [], []
-    for at in tracked(sorted(order[:_MOST_SCANS]), "Looking for questions", progress):
-        cloud = load(sources[at])
-        usable = usable_points(cloud, model.classes)
-        hits = Hits.find(labels, by_scan[at], cloud, usable).checked(model.sampling.voxel_size_m)
-        if not usable.any():
-            continue
-        scene = build_scene(cloud, usable, model.sampling)
-        patches = build_patches(scene)
-        clicked = patches.patch_of_site[scene.site_of_point[hits.points]]
-        seeds = Seeds(clicked, classes[hits.clicks], np.ones(len(clicked), np.float32))
+    clicks_in = np.bincount(locator.named[locator.named >= 0], minlength=len(given))
+    order = np.argsort(rng.standard_exponential(len(given)) * (1 + clicks_in))[:_MOST_SCANS].tolist()
+    for scan in range(len(given)) if (locator.named < 0).any() else sorted(order):
+        for chunk, first in given.stream(scan).chunks() if locator.wants(scan) else ():
+            locator.look(scan, chunk, usable_points(chunk, model.classes), first)
+    hits, shortlists, places = locator.hits(model.sampling.voxel_size_m), [], []
+    for opened, window in _windows(model, given, order, rng, progress):
+        scene, patches = window.scene, build_patches(window.scene)
+        seeds = _seeds(opened, window, patches, hits, classes)
         votes, beliefs = _opinions(model, scene, patches, seeds, backend)
-        shortlists.append(shortlist(patches, votes, beliefs, seeds, click_counts, count, rng))
-        listed = np.unique(shortlists[-1].patches)
-        found = zip(listed, cloud.xyz[_middle_points(scene, patches)[listed]].tolist(), strict=True)
-        guesses = [model.classes.names[index] for index in beliefs.argmax(axis=1)]
-        questions.append({patch: Question(names[at], (x, y, z), guesses[patch]) for patch, (x, y, z) in found})
-    return [questions[scan][patch] for scan, patch in choose(shortlists, click_counts, count, rng)] if questions else []
+        middles = _middle_points(scene, patches)
+        patches = replace(patches, point_counts=patches.point_counts * window.own[middles])
+        listed = shortlist(patches, votes, beliefs, seeds, click_counts, count, rng)
+        listed.keys[~window.own[middles[listed.patches]]] = -np.inf
+        shortlists.append(listed)
+        guesses = beliefs.argmax(axis=1)
+        places.append({at: (*opened.locate(window.rows[middles[at]]), guesses[at]) for at in np.unique(listed.patches)})
+    chosen = [places[at][patch] for at, patch in choose(shortlists, click_counts, count, rng)] if places else []
+    names, positions = scan_names(given.sources), _positions(given, {(scan, point) for scan, point, _ in chosen})
+    return [Question(names[scan], positions[scan, point], model.classes.names[guess]) for scan, point, guess in chosen]
+
+
+def _windows(
+    model: Model, given: ScanSet, order: list[int], rng: np.random.Generator, progress: Progress
+) -> Iterator[tuple[Opened, Window]]:
+    """Of the scans in `order`, until enough points have been seen. Of very large ones, only some tiles."""
+    ranks, seen = {scan: rank for rank, scan in enumerate(order)}, 0
+    batches = [batch for batch in given.batches(model.sampling.voxel_size_m) if ranks.keys() & batch.own]
+    batches.sort(key=lambda batch: min(ranks.get(scan, len(given)) for scan in batch.own))
+    for batch in tracked(batches, "Looking for questions", progress):
+        if seen < _MOST_POINTS:
+            with Scratch() as scratch:
+                opened = given.open(batch, model.sampling, model.classes, scratch)
+                tiles = opened.mosaic.tiles(_TILE_POINTS)
+                for at in rng.permutation(len(tiles))[: _MOST_POINTS // _TILE_POINTS // min(len(batches), 4)]:
+                    window = opened.mosaic.window(tiles[at])
+                    seen += len(window.rows)
+                    yield opened, window
+
+
+def _seeds(opened: Opened, window: Window, patches: Patches, hits: Hits, classes: Ints) -> Seeds:
+    here = np.flatnonzero(np.isin(hits.scans, list(opened.members)))
+    rows = hits.points[here] + np.array([opened.members[scan].first_row for scan in hits.scans[here].tolist()], int)
+    order = np.argsort(rows)
+    points, found = window.find(rows[order])
+    clicked = patches.patch_of_site[window.scene.site_of_point[points]]
+    return Seeds(clicked, classes[hits.clicks[here[order[found]]]], np.ones(len(points), np.float32))
+
+
+def _positions(given: ScanSet, places: set[tuple[int, int]]) -> dict[tuple[int, int], tuple[float, float, float]]:
+    """Of these pairs of scan and point, in the scans' own coordinates."""
+    positions = {}
+    for scan in {scan for scan, _ in places}:
+        for chunk, first in given.stream(scan).chunks():
+            for point in (point for own, point in places if own == scan and first <= point < first + len(chunk)):
+                x, y, z = chunk.xyz[point - first].tolist()
+                positions[scan, point] = x, y, z
+    return positions
 
 
 def _opinions(model: Model, scene: Scene, patches: Patches, seeds: Seeds, backend: Backend) -> tuple[Floats, Floats]:
@@ -85,6 +136,5 @@ def _opinions(model: Model, scene: Scene, patches: Patches, seeds: Seeds, backen
 def _middle_points(scene: Scene, patches: Patches) -> Ints:
     """For each patch, a point of the site nearest to its centre."""
     off_centre = ((scene.xyz - patches.xyz[patches.patch_of_site]) ** 2).sum(axis=1)
-    points = np.flatnonzero(scene.site_of_point >= 0)
-    sites = scene.site_of_point[points]
-    return points[lowest_in_groups(off_centre[sites], patches.patch_of_site[sites], len(patches))]
+    sites = scene.site_of_point
+    return lowest_in_groups(off_centre[sites], patches.patch_of_site[sites], len(patches))

@@ -10,28 +10,29 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.io.scans import check_scan, find_scans, read
+from fewclick.io.streams import Lazy
+from fewclick.io.streams import Source as Source
 
-Source = Cloud | Path
-Scans = Cloud | Path | str | Iterable[Cloud | Path | str]
+Scans = Source | str | Iterable[Source | str]
 
 
 def gather(scans: Scans) -> list[Source]:
     """Clouds as they are; files, folders and globs as files, each checked but not yet read."""
-    given = [scans] if isinstance(scans, Cloud | Path | str) else list(scans)
-    files = find_scans(scan for scan in given if not isinstance(scan, Cloud))
+    given = [scans] if isinstance(scans, Cloud | Lazy | Path | str) else list(scans)
+    files = find_scans(scan for scan in given if isinstance(scan, Path | str))
     for file in files:
         check_scan(file)
     if not given:
         raise InputError("no scan was given")
-    return [*(scan for scan in given if isinstance(scan, Cloud)), *files]
+    return [*(scan for scan in given if isinstance(scan, Cloud | Lazy)), *files]
 
 
 def load(source: Source | str) -> Cloud:
-    return source if isinstance(source, Cloud) else read(source)
+    return read(source) if isinstance(source, Path | str) else source.load() if isinstance(source, Lazy) else source
 
 
 def _parts(source: Source) -> tuple[str, ...]:
-    path = source.path if isinstance(source, Cloud) else source
+    path = source if isinstance(source, Path) else source.path
     return () if path is None else Path(os.path.normpath(path.absolute())).parts
 
 
@@ -55,18 +56,17 @@ def scan_names(sources: list[Source]) -> list[str]:
     return [next((tail for tail in own if len(meanings[tail]) == 1), "") for own in tails]
 
 
-def clicks_by_scan(sources: list[Source], labels: Labels) -> list[list[int]]:
-    """For each scan, the numbers of its clicks."""
-    meanings, by_scan = _by_tail(sources), [list[int]() for _ in sources]
+def scan_of_clicks(sources: list[Source], labels: Labels) -> list[int]:
+    """For each click, the number of its scan, or −1 if it names none."""
+    meanings = _by_tail(sources)
     nameless = len(sources) == 1 and not _parts(sources[0]) and len(set(labels.scans) - {""}) < 2
-    found: dict[str, list[int]] = {}
+    found = {"": [0 if len(sources) == 1 else -1]}
     for click, name in enumerate(labels.scans):
         if name not in found:
-            found[name] = list(range(len(sources))) if nameless or not name else _meant(name, meanings)
+            found[name] = [0] if nameless else _meant(name, meanings)
         if len(found[name]) != 1:
             raise InputError(f"{labels.where(click)}: {_mismatch(name, found[name], sources)}")
-        by_scan[found[name][0]].append(click)
-    return by_scan
+    return [found[name][0] for name in labels.scans]
 
 
 def _meant(name: str, meanings: dict[str, list[int]]) -> list[int]:
@@ -79,6 +79,4 @@ def _mismatch(name: str, matches: list[int], sources: list[Source]) -> str:
     names = [own or "a Cloud with no path of its own" for own in scan_names(sources)]
     shown = [names[at] for at in matches] or names
     listed = ", ".join(shown[:5]) + (f" and {len(shown) - 5} more" if len(shown) > 5 else "")
-    if not name:
-        return f"there are several scans, so the column 'scan' must say which one: {listed}"
     return f"'{name}' could be any of {listed}" if matches else f"scan '{name}' is not among those given: {listed}"

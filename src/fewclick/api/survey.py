@@ -6,32 +6,48 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.api.locating import Hits
+from fewclick.api.locating import Hits, Locator
 from fewclick.api.model import Model
-from fewclick.api.sources import Source, clicks_by_scan, load
+from fewclick.api.scan_set import ScanSet
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked
-from fewclick.geometry.scale import suitable_voxel_size
-from fewclick.geometry.scene import Sampling, local_metres, usable_points
-from fewclick.geometry.signals import SIGNALS, offered_signals, require_signals, shared_signals
+from fewclick.geometry.scale import ENOUGH_TO_JUDGE, DenseSample, check_size, usual_sizes
+from fewclick.geometry.scene import Sampling, usable_points
+from fewclick.geometry.signals import SIGNALS, note_signals, require_signals, shared_signals
+from fewclick.io.streams import Stream
 
 _log = logging.getLogger("fewclick")
 _MOST_MEASURED_SCANS = 12
 
 
 @dataclass(frozen=True)
+class Looked:
+    """One scan. `size_m` is the voxel size that suits it, if that was measured."""
+
+    name: str
+    points: int
+    fingerprint: str
+    usable: bool
+    signals: dict[str, bool]
+    size_m: float | None
+    units_in_doubt: bool
+
+
+@dataclass(frozen=True)
 class Survey:
-    """The scans that have usable points, each with its checked clicks. `classes` are those that can be learned."""
+    """`classes` are those that can be learned, and `labels` are the clicks with those of an earlier model too."""
 
     classes: Classes
     sampling: Sampling
-    scans: list[tuple[Source, Hits]]
+    labels: Labels
+    hits: Hits
+    scans: list[Looked]
 
 
 def survey_scans(
-    sources: list[Source],
+    scans: ScanSet,
     labels: Labels,
     earlier: Model | None,
     voxel_size_m: float | None,
@@ -45,29 +61,45 @@ def survey_scans(
     if voxel_size_m is not None and not 0 < voxel_size_m < np.inf:
         raise InputError(f"the voxel size must be above 0, not {voxel_size_m:g}")
     labels = labels.beside(earlier.classes) if earlier else labels
-    classes, by_scan = _learnable_classes(labels, earlier), clicks_by_scan(sources, labels)
-    clicked = [at for at, clicks in enumerate(by_scan) if clicks]
-    measured = [] if earlier or voxel_size_m else clicked[:: -(-len(clicked) // _MOST_MEASURED_SCANS)]
-    scans, offers, sizes_m = [], [], []
-    for at, source in enumerate(tracked(sources, "Checking scans", progress)):
-        cloud = load(source)
-        usable = usable_points(cloud, classes)
-        if usable.any() or by_scan[at]:
-            require_signals(cloud, earlier.sampling.signals if earlier else ())
-            scans.append((source, Hits.find(labels, by_scan[at], cloud, usable)))
-            offers.append(
-                {signal: varies for signal, varies in offered_signals(cloud).items() if signal not in without}
-            )
-        if at in measured and (size_m := suitable_voxel_size(local_metres(cloud, usable))):
-            sizes_m.append(size_m)
-    # Rounded, so that a stray point or two does not move every voxel border.
-    derived_m = float(f"{np.median(sizes_m or 1):.2g}")
-    sampling = earlier.sampling if earlier else Sampling(float(voxel_size_m or derived_m), shared_signals(offers))
-    survey = Survey(classes, sampling, [(source, hits.checked(sampling.voxel_size_m)) for source, hits in scans])
+    classes, locator = _learnable_classes(labels, earlier), Locator(scans.sources, labels)
+    wanted = [at for at in range(len(scans)) if locator.wants(at)]
+    measured = set() if earlier else set(wanted[:: -(-len(wanted) // _MOST_MEASURED_SCANS)])
+    looked = [
+        _look(scans.stream(at), at, classes, locator, at in measured)
+        for at in tracked(range(len(scans)), "Checking scans", progress)
+    ]
+    sampling = earlier.sampling if earlier else _sampling(looked, locator.likely_scans(), voxel_size_m, without)
+    for scan in looked:
+        require_signals(scan.name, scan.signals, sampling.signals if scan.usable else ())
+        check_size(scan.name, scan.size_m if scan.units_in_doubt else None, sampling.usual_sizes_m)
+    survey = Survey(classes, sampling, labels, locator.hits(sampling.voxel_size_m), looked)
     for name in labels.classes.names:
         if name not in classes.names:
             _log.warning("Class '%s' has no click, so it will never be predicted.", name)
     return survey
+
+
+def _look(stream: Stream, number: int, classes: Classes, locator: Locator, measure: bool) -> Looked:
+    signals, dense, any_usable = dict[str, bool](), DenseSample(stream.points), False
+    for chunk, first in stream.chunks():
+        usable = usable_points(chunk, classes)
+        any_usable |= bool(usable.any())
+        note_signals(signals, chunk, stream.points)
+        locator.look(number, chunk, usable, first)
+        if measure or not chunk.units_stated:
+            dense.add(chunk.in_metres().compress(usable, axis=0))
+    in_doubt = dense.telling and not chunk.units_stated
+    return Looked(stream.name, stream.points, stream.fingerprint, any_usable, signals, dense.voxel_size(), in_doubt)
+
+
+def _sampling(scans: list[Looked], clicked: set[int], voxel_size_m: float | None, without: Collection[str]) -> Sampling:
+    sizes_m = {at: scan.size_m for at, scan in enumerate(scans) if scan.size_m}
+    telling = [size_m for at, size_m in sizes_m.items() if scans[at].points >= ENOUGH_TO_JUDGE]
+    # Rounded, so that a stray point or two does not move every voxel border.
+    derived_m = float(f"{np.median([sizes_m[at] for at in clicked & sizes_m.keys()] or [*sizes_m.values()] or 1):.2g}")
+    signals = shared_signals([scan.signals for scan in scans if scan.usable])
+    kept = tuple(signal for signal in signals if signal not in without)
+    return Sampling(float(voxel_size_m or derived_m), kept, usual_sizes(telling) if telling else None)
 
 
 def _learnable_classes(labels: Labels, earlier: Model | None) -> Classes:

@@ -9,17 +9,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewclick.api.examples import TrainingScan, prepare_scan, remembered_clicks
-from fewclick.api.model import Model, Remembered, StoredNetwork
+from fewclick.api.examples import (
+    HELD_VOXELS,
+    Clicks,
+    Piece,
+    distinct_scans,
+    gather_pieces,
+    merge_clicks,
+    remember,
+    remembered_clicks,
+)
+from fewclick.api.model import Model, Remembered
+from fewclick.api.scan_set import ScanSet
 from fewclick.api.sources import Scans, gather
+from fewclick.api.stored_network import StoredNetwork
 from fewclick.api.survey import survey_scans
+from fewclick.core.axes import Axes, Up
 from fewclick.core.backend import Backend, check_backend
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
-from fewclick.core.progress import Progress, tracked, unwatched
+from fewclick.core.progress import Progress, unwatched
 from fewclick.quick.assessment import assess
 from fewclick.quick.holdout import Examples
 from fewclick.quick.model import QuickFit, fit_quick
+from fewclick.quick.propagation import Seeds
 
 if TYPE_CHECKING:
     from fewclick.training.recipe import Recipe
@@ -39,6 +52,10 @@ def train(
     start_from: Model | None = None,
     voxel_size_m: float | None = None,
     without: Collection[str] = (),
+    units: str | None = None,
+    up: Up = "z",
+    together: bool = False,
+    held_voxels: int = HELD_VOXELS,
     checkpoint: Path | str | None = None,
     resume: bool = False,
     backend: Backend = "auto",
@@ -49,6 +66,8 @@ def train(
     `recipe` is `default`, `quick` or `paper`, and `settings` change it, as in `{"network.head.margin": 0.2}`.
     The same seed, steps and number of threads give the same model. `minutes` sets the time instead of the steps.
     `start_from` continues an earlier model, whose classes and clicks are kept. `without` names signals to ignore.
+    `units` and `up` are as in `read`, and `together` says that all the scans share one coordinate system. Of scans
+    with more than `held_voxels` voxels in all, a random part is learned from, and what lies around the clicks.
     The file `checkpoint` is rewritten as training goes, and the same call continues from it; with `resume`, one
     that does not fit is an error instead of being replaced.
     """
@@ -58,32 +77,30 @@ def train(
         raise InputError(f"the seed must be from 0 to 2^63 − 1, not {seed}")
     if minutes is not None and not (steps is None and 0 < minutes < np.inf):
         raise InputError("give steps, or minutes above 0, but not both")
-    sources = gather(scans)
+    given = ScanSet(gather(scans), Axes(units, up), together)
     plan = _network_recipe(recipe, {**(settings or {}), **({} if steps is None else {"steps": steps})}, minutes)
     with_patches = plan is None or plan.network.points == "patches"
     if start_from:
         _check_continuation(start_from, plan, with_patches)
-    survey = survey_scans(sources, labels, start_from, voxel_size_m, without, progress)
+    survey = survey_scans(given, labels, start_from, voxel_size_m, without, progress)
     classes, sampling = survey.classes, survey.sampling
     _log.info("Voxels of %g m. Features: %s.", sampling.voxel_size_m, ", ".join(["geometry", *sampling.signals]))
 
-    clicks = remembered_clicks(start_from, classes)
-    ready = [
-        prepare_scan(source, hits, survey, clicks, with_patches)
-        for source, hits in tracked(survey.scans, "Describing shapes", progress)
-    ]
-    ready = _without_copies(ready, [hits.scan for _, hits in survey.scans])
-    for scan in ready:
-        clicks.pop(scan.fingerprint, None)
-    fit = _fit_quick(ready, list(clicks.values()), len(classes), seed) if plan is None or plan.teacher_weight else None
-    for at, scan in enumerate(ready):
-        if len(scan.rows):
-            clicks[scan.fingerprint] = replace(scan.clicks, trust=fit.seeds[at].trust) if fit else scan.clicks
-    assessment = assess(fit, classes.names, [row for scan in ready for row in scan.label_rows]) if fit else None
+    kept, earlier = distinct_scans(survey), remembered_clicks(start_from, classes)
+    clicks, fingerprints = merge_clicks(survey, kept, earlier), [survey.scans[at].fingerprint for at in kept]
+    given = replace(given, sources=[given.sources[at] for at in kept])
+    pieces = gather_pieces(given, survey, clicks, with_patches, held_voxels, seed, progress)
+    elsewhere = {scan: earlier[scan] for scan in earlier if scan not in fingerprints}
+    fit, assessment = None, None
+    if plan is None or plan.teacher_weight:
+        fit = _fit_quick(pieces, clicks, list(elsewhere.values()), len(classes), seed)
+        label_rows = [row for piece in pieces for row in clicks.label_rows[piece.clicks].tolist()]
+        assessment = assess(fit, classes.names, [None if row < 0 else row for row in label_rows])
     for index in np.flatnonzero(fit.click_counts == 0) if fit else ():
         _log.warning("Class '%s' has no click left, so it will never be predicted.", classes.names[index])
-    record = {"recipe": recipe, "seed": seed}
-    model = Model(classes, sampling, clicks, fit.model if fit else None, None, assessment, record)
+    record = {"recipe": recipe, "seed": seed, "up": up}
+    remembered = elsewhere | remember(pieces, clicks, fit.held_out.trust if fit else None, fingerprints)
+    model = Model(classes, sampling, remembered, fit.model if fit else None, None, assessment, record)
     if plan is None:
         return model
 
@@ -92,11 +109,11 @@ def train(
     from fewclick.training.start import fresh_network, inherit
     from fewclick.training.teacher import Teacher
 
-    lessons = [Lesson(scan.inputs, scan.rows, scan.clicks.classes) for scan in ready]
+    lessons = [Lesson(piece.inputs, piece.rows, clicks.classes[piece.clicks]) for piece in pieces]
     network = fresh_network(lessons, len(classes), plan.network, seed, backend)
     if start_from and start_from.network:
         inherit(network, start_from.network.build(backend), classes.indices_of(start_from.classes))
-    teacher = Teacher([scan.patches for scan in ready if scan.patches], fit) if fit else None
+    teacher = Teacher([piece.patches for piece in pieces if piece.patches], fit) if fit else None
     run = Run(
         seed, minutes and 60 * minutes, time.monotonic() - began, Path(checkpoint) if checkpoint else None, resume
     )
@@ -126,21 +143,9 @@ def _check_continuation(earlier: Model, plan: "Recipe | None", with_patches: boo
         )
 
 
-def _without_copies(ready: list[TrainingScan], names: list[str]) -> list[TrainingScan]:
-    """Clicks are remembered by fingerprint, so of scans with the same points only the clicked one is kept."""
-    kept: dict[str, TrainingScan] = {}
-    clicked: dict[str, str] = {}
-    for scan, name in zip(ready, names, strict=True):
-        kept.setdefault(scan.fingerprint, scan)
-        if any(row is not None for row in scan.label_rows):
-            if scan.fingerprint in clicked:
-                raise InputError(f"{name}: has the same points as {clicked[scan.fingerprint]}; click only one of them")
-            kept[scan.fingerprint], clicked[scan.fingerprint] = scan, name
-    return list(kept.values())
-
-
-def _fit_quick(ready: list[TrainingScan], elsewhere: list[Remembered], class_count: int, seed: int) -> QuickFit:
+def _fit_quick(pieces: list[Piece], clicks: Clicks, elsewhere: list[Remembered], classes: int, seed: int) -> QuickFit:
     trusted = [own.select(own.trust >= 0.5) for own in elsewhere]
-    examples = [Examples(own.features, own.classes) for own in trusted]
-    patches = [scan.patches for scan in ready if scan.patches]
-    return fit_quick(patches, [scan.seeds for scan in ready], class_count, seed, examples)
+    seeds = [Seeds(piece.rows, clicks.classes[piece.clicks], np.ones(len(piece.rows), np.float32)) for piece in pieces]
+    files = np.concatenate([clicks.scans[piece.clicks] for piece in pieces])
+    patches = [piece.patches for piece in pieces if piece.patches]
+    return fit_quick(patches, seeds, classes, seed, [Examples(own.features, own.classes) for own in trusted], files)

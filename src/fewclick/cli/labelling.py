@@ -7,9 +7,8 @@ import typer
 from typer import Option
 
 import fewclick
-from fewclick.cli.options import Kernels, ModelFile, Scans, app, attempt_all
-from fewclick.cli.terminal import say, watching
-from fewclick.core.progress import tracked
+from fewclick.cli.options import Kernels, ModelFile, Scans, Together, Units, UpForModel, app, listed
+from fewclick.cli.terminal import complain, say, watching
 
 
 @app.command()
@@ -19,22 +18,38 @@ def predict(
     out: Annotated[Path, Option(metavar="DIR", help="Where the labelled scans go, under their own names.")],
     confidence: Annotated[bool, Option("--confidence", help="Add fewclick_confidence and fewclick_entropy.")] = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add fewclick_p<code> for each class.")] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="CLASS,...", help="Leave the points that already have these classes.")
+    ] = None,
+    units: Units = None,
+    up: UpForModel = None,
+    together: Together = False,
     backend: Kernels = "auto",
 ) -> None:
     """Label every point, and change nothing else."""
-    from fewclick.io.scans import check_scan, find_scans, plan_outputs
+    from fewclick.api.batch import predict_each
 
-    paths = find_scans(scans)
-    outputs, model = dict(zip(paths, plan_outputs(paths, out), strict=True)), fewclick.Model.load(model_file)
-
-    def label(path: Path) -> None:
-        scan = fewclick.read(path)
-        result = model.predict(scan, backend)
-        fewclick.write(outputs[path], scan, result, confidence=confidence, probabilities=probabilities)
-        clicks = model.clicks.get(scan.fingerprint)
-        say(f"{outputs[path]}: {len(scan):,} points" + (f", {len(clicks.points):,} of them clicked" if clicks else ""))
-
-    sound = attempt_all(paths, check_scan)
+    model, failed = fewclick.Model.load(model_file), False
     with watching() as progress:
-        labelled = attempt_all(tracked(sound, "Labelling", progress), label)
-    raise typer.Exit(0 if labelled == paths else 2)
+        for outcome in predict_each(
+            model,
+            scans,
+            out,
+            confidence=confidence,
+            probabilities=probabilities,
+            keep=[word for own in keep or () for word in ([own] if own in model.classes.names else listed(own))],
+            units=units,
+            up=up,
+            together=together,
+            backend=backend,
+            progress=progress,
+        ):
+            if outcome.error:
+                complain(outcome.error)
+                failed = True
+            elif outcome.skipped:
+                say(f"{outcome.output}: already finished")
+            else:
+                clicked = f", {outcome.clicked:,} of them clicked" if outcome.clicked else ""
+                say(f"{outcome.output}: {outcome.points:,} points{clicked}")
+    raise typer.Exit(2 if failed else 0)

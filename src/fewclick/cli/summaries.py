@@ -41,7 +41,7 @@ def assessment_summary(assessment: "Assessment", source: str) -> str:
     lines = ["Each click was held out, and is 'found' if the others predict it:", *_table(rows, "<>>><")]
     elsewhere = "" if assessment.unseen_accuracy is None else f", and {assessment.unseen_accuracy:.0%} in similar ones"
     lines.append(f"Expect roughly {assessment.accuracy:.0%} of points to be right in the clicked scans{elsewhere}.")
-    if doubts := assessment.doubts:
+    if source and (doubts := assessment.doubts):
         lines.append(f"These clicks in {source} may be wrong, and count for less:")
         lines += [f"  row {own.row}: '{own.given}' looks like '{own.likely}'" for own in doubts[:_MOST_DOUBTS]]
         lines += [f"  and {len(doubts) - _MOST_DOUBTS} more"] * (len(doubts) > _MOST_DOUBTS)

@@ -56,6 +56,12 @@ class Cloud:
         """What messages call this scan."""
         return "the scan" if self.path is None else str(self.path)
 
+    def part(self, rows: slice) -> "Cloud":
+        """Some of the points, as views."""
+        part = Cloud(self.xyz[rows], path=self.path, units_m=self.units_m if self.units_stated else None, up=self.up)
+        part.fields = {name: values[rows] for name, values in self.fields.items()}
+        return part
+
     def in_metres(self, xyz: Floats | None = None) -> Floats:
         """The points, or other positions in this scan's coordinates, in metres and with z up."""
         xyz = self.xyz if xyz is None else xyz
@@ -76,4 +82,4 @@ class Cloud:
     @cached_property
     def fingerprint(self) -> str:
         """Identifies these points in this order, whatever the file is called and however it is classified."""
-        return hashlib.sha256(self.xyz.data).hexdigest()[:32]
+        return hashlib.sha256(self.xyz.data).hexdigest()

@@ -48,6 +48,13 @@ class Prediction:
         """Points × classes, in the order of `classes`."""
         return self._per_point(self.voxel_probabilities)
 
+    def fields(self, *, confidence: bool, probabilities: bool) -> dict[str, Floats]:
+        """What outputs may carry besides the class, by name."""
+        fields = {"fewclick_confidence": self.confidence, "fewclick_entropy": self.entropy} if confidence else {}
+        for index, code in enumerate(self.classes.codes if probabilities else ()):
+            fields[f"fewclick_p{code}"] = self.probabilities[:, index]
+        return {name: values.astype(np.float32, copy=False) for name, values in fields.items()}
+
     def _per_point(self, values: Array) -> Array:
         unpredicted = np.zeros((1, *values.shape[1:]), values.dtype)
         return np.concatenate([values, unpredicted])[self.voxel_of_point]

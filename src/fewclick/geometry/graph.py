@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewclick.core.arrays import Floats, Ints
+from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.geometry.jit import prange, serial, threaded
 from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
@@ -25,6 +25,12 @@ class Graph:
     def of_neighbours(cls, neighbours: Ints) -> "Graph":
         """Joins each node to those in its row of N × k `neighbours`, which may hold −1 for none."""
         return cls(*_symmetrise(neighbours))
+
+    def select(self, kept: Mask) -> tuple["Graph", Mask]:
+        """The graph among these nodes, and which edges it keeps."""
+        edges = np.repeat(kept, np.diff(self.starts)) & kept[self.ends]
+        starts = np.append(0, np.cumsum(edges))[self.starts[np.append(kept, True)]]
+        return Graph(starts, (np.cumsum(kept, dtype=np.int32) - 1)[self.ends[edges]]), edges
 
     def diffuse(self, values: Floats, weights: Floats, steps: int, keep: float) -> Floats:
         """N × C `values`, averaged `steps` times over the edges, each time with weight `keep` on the original."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.core.arrays import Floats, Ints
+from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.geometry.edges import Surfaces, measure_edges, normal_tensors
 from fewclick.geometry.graph import Graph
 from fewclick.geometry.heights import HEIGHT_COLUMNS, describe_heights
@@ -39,6 +39,13 @@ class Patches:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def select(self, kept: Mask) -> "Patches":
+        """Only these patches. The sites of the others get −1."""
+        graph, edges = self.graph.select(kept)
+        patch_of_site = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)[self.patch_of_site]
+        own = self.xyz[kept], self.features[kept], self.point_counts[kept]
+        return Patches(*own, patch_of_site, graph, self.likeness[edges], self.crossing_cost[edges])
 
 
 def build_patches(scene: Scene) -> Patches:

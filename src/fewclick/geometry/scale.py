@@ -1,13 +1,72 @@
-"""The voxel size that suits a scan."""
+"""The voxel size that suits a scan, and what it says about the scan's units."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from fewclick.core.arrays import Floats
+from fewclick.core.axes import UNITS_M
+from fewclick.core.errors import InputError
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.voxels import lowest_points, voxel_means, voxelise
 
 _SAMPLE = 20_000
 _MOST_VOXELS_HIGH = 128
+_MOST_KEPT = 500_000
+_SQUARES = 1000
+ENOUGH_TO_JUDGE = 1000  # points, to tell a scan's units by
+_LIKELY_UNITS_M = {name: UNITS_M[name] for name in ("m", "ft", "in", "cm", "mm", "km")} | {"deg": 1e5}
+
+
+class DenseSample:
+    """All the points in some scattered squares of a scan: unlike a thinned copy, they keep its spacing."""
+
+    def __init__(self, points: int) -> None:
+        self._share, self._width = _MOST_KEPT / max(points, 1), 0.0
+        self._parts: list[Floats] = [np.empty((0, 3))]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._parts))
+
+    def add(self, xyz: Floats) -> None:
+        if self._share < 1 and len(xyz):
+            if not self._width:
+                sides = np.ptp(np.quantile(xyz[:: len(xyz) // _SAMPLE + 1, :2], [0.25, 0.75], axis=0), axis=0)
+                self._width = 2 * float(np.sqrt(sides.prod() / _SQUARES) or sides.max() / _SQUARES or 1)
+            # A low-discrepancy sequence in each direction spreads the chosen squares evenly.
+            chance = np.floor(xyz[:, 0] / self._width) * 0.754877666 + np.floor(xyz[:, 1] / self._width) * 0.569840291
+            chosen = xyz[chance - np.floor(chance) < self._share]
+            xyz = (chosen if len(chosen) or len(self) else xyz[:_SAMPLE])[: max(4 * _MOST_KEPT - len(self), 0)]
+        self._parts.append(xyz)
+
+    def voxel_size(self) -> float | None:
+        return suitable_voxel_size(np.concatenate(self._parts))
+
+    @property
+    def telling(self) -> bool:
+        return len(self) >= ENOUGH_TO_JUDGE
+
+
+def usual_sizes(sizes_m: Sequence[float]) -> tuple[float, float]:
+    """Those that may suit a scan like these. Feet, at 3.3 times the median, fall outside unless they vary much."""
+    median = float(np.median(sizes_m))
+    low, high = max(min(sizes_m) / 1.5, median / 10), min(max(sizes_m) * 1.5, median * 10)
+    return min(low, median / 2.5), max(high, median * 2.5)
+
+
+def check_size(scan: str, size: float | None, usual_m: tuple[float, float] | None) -> None:
+    """Refuses a scan of unstated units if, taken as metres, it is far coarser or finer than the model's scans."""
+    if size is None or usual_m is None or usual_m[0] <= size <= usual_m[1]:
+        return
+    factor = size / float(np.sqrt(np.prod(usual_m)))
+    unit = min(_LIKELY_UNITS_M, key=lambda name: abs(np.log(factor * _LIKELY_UNITS_M[name])))
+    likely = (
+        f"If it is in {unit}, which would explain a factor of {1 / _LIKELY_UNITS_M[unit]:.3g}, give --units {unit}. "
+    )
+    raise InputError(
+        f"{scan}: states no units, and its points are {factor:.3g} times as far apart as in the model's scans. "
+        f"{likely * (unit != 'm')}If it is in metres, give --units m"
+    )
 
 
 def suitable_voxel_size(xyz: Floats) -> float | None:

@@ -1,22 +1,29 @@
 """A scan as the methods see it: thinned to one site a voxel, near the origin, with lengths counted in voxels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.classes import NOISE_CODES, Classes
 from fewclick.core.cloud import Cloud
-from fewclick.geometry.signals import measure_signals, require_signals
+from fewclick.core.grid import Grid
+from fewclick.geometry.signals import site_signals
 from fewclick.geometry.voxels import voxel_means, voxelise
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How scans become scenes. A model only understands scenes sampled as its training scans were."""
+    """How scans become scenes. A model only understands scenes sampled as its training scans were.
+
+    A scan that states no units is believed to be in metres if the voxel size that suits it is in `usual_sizes_m`.
+    """
 
     voxel_size_m: float
     signals: tuple[str, ...]
+    usual_sizes_m: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.voxel_size_m < np.inf:
@@ -25,7 +32,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Scene:
-    """Sites are in the Morton order of their `cells`. `site_of_point` is −1 for the points that were left out."""
+    """Sites are in the Morton order of their `cells`."""
 
     xyz: Floats
     cells: Ints
@@ -49,28 +56,38 @@ def usable_points(cloud: Cloud, classes: Classes) -> Mask:
     return usable
 
 
-def local_metres(cloud: Cloud, usable: Mask) -> Floats:
-    """These points in metres from their median, which strays, copies and missing returns at 0, 0, 0 hardly move."""
-    xyz = cloud.xyz.copy() if usable.all() else cloud.xyz[usable]
-    present = (xyz[:, 0] != 0) | (xyz[:, 1] != 0) | (xyz[:, 2] != 0)
-    for axis, unit_m in zip(xyz.T, cloud.units_m, strict=True):
-        if present.any():
-            axis -= np.quantile(axis[present], 0.5, method="inverted_cdf", overwrite_input=True)
-        axis *= unit_m
-    return xyz
+def build_scene(parts: Iterable[tuple[Floats, Floats]], signal_names: tuple[str, ...]) -> Scene:
+    """From one or more parts, each with positions in voxels and `point_signals`. Only one is held at a time."""
+    thinned = [_thin(xyz, signals) for xyz, signals in parts]
+    grid, xyz, signals, counts = thinned[0] if len(thinned) == 1 else _merge(thinned)
+    sites = xyz.astype(np.float32)
+    return Scene(sites, grid.cells, site_signals(signals, signal_names), signal_names, counts, grid.voxel_of_point)
 
 
-def build_scene(cloud: Cloud, usable: Mask, sampling: Sampling) -> Scene:
-    require_signals(cloud, sampling.signals)
-    points = slice(None) if usable.all() else np.flatnonzero(usable)
-    xyz = local_metres(cloud, usable)
-    xyz /= sampling.voxel_size_m
+class _Thinned(NamedTuple):
+    grid: Grid
+    xyz: Floats
+    signals: Floats
+    counts: Ints
+
+
+def _thin(xyz: Floats, signals: Floats) -> _Thinned:
     grid = voxelise(xyz, 1)
-    site_of_point = np.full(len(cloud), -1, np.int64)
-    site_of_point[points] = grid.voxel_of_point
-    sites, signals = voxel_means(grid, xyz), measure_signals(cloud, sampling.signals, points, grid)
-    counts = _distinct_counts(xyz, grid.voxel_of_point)
-    return Scene(sites.astype(np.float32), grid.cells, signals, sampling.signals, counts, site_of_point)
+    return _Thinned(
+        grid, voxel_means(grid, xyz), voxel_means(grid, signals), _distinct_counts(xyz, grid.voxel_of_point)
+    )
+
+
+def _merge(parts: list[_Thinned]) -> _Thinned:
+    xyz, signals = np.vstack([part.xyz for part in parts]), np.vstack([part.signals for part in parts])
+    merged, firsts = voxelise(xyz, 1), np.cumsum([0, *(len(part.grid) for part in parts)])
+    sites = merged.voxel_of_point
+    points = np.concatenate([np.bincount(part.grid.voxel_of_point) for part in parts]).astype(np.float64)[:, None]
+    weights = points / voxel_means(merged, points)[sites]
+    site_of_point = np.concatenate([sites[firsts[at] + part.grid.voxel_of_point] for at, part in enumerate(parts)])
+    counts = np.bincount(sites, np.concatenate([part.counts for part in parts])).astype(np.int64)
+    signals = voxel_means(merged, signals * weights.astype(np.float32))
+    return _Thinned(Grid(merged.cells, site_of_point), voxel_means(merged, xyz * weights), signals, counts)
 
 
 def _distinct_counts(xyz: Floats, site_of_point: Ints) -> Ints:

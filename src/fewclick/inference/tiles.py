@@ -9,7 +9,7 @@ from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.inference.inputs import Inputs
 from fewclick.nn.network import Network
 
-_MOST_TILE_POINTS = 150_000
+_MOST_TILE_POINTS = 500_000
 _MARGIN_VOXELS = 32
 
 

@@ -40,22 +40,26 @@ class HeldOut:
 
 
 def hold_out(
-    scans: Sequence[Patches], seeds: Sequence[Seeds], examples: Examples, class_count: int, rng: np.random.Generator
+    scans: Sequence[Patches],
+    seeds: Sequence[Seeds],
+    files: Ints,
+    examples: Examples,
+    class_count: int,
+    rng: np.random.Generator,
 ) -> HeldOut:
-    """`examples` begin with those of `seeds`. Any others are never held out."""
+    """`examples` begin with those of `seeds`, whose `files` are numbered from 0. Any others are never held out."""
     clicked = [(scan, own) for scan, own in zip(scans, seeds, strict=True) if own]
     classes = np.concatenate([own.classes for _, own in clicked])
     folds = np.empty(len(classes), np.int64)
     folds[np.lexsort((rng.random(len(classes)), classes))] = np.arange(len(classes)) % _FOLDS
     evidence = apart = _held_out_evidence(examples, folds, class_count, rng)
-    if len(clicked) > 1:
-        folds = np.repeat(np.arange(len(clicked)) % _FOLDS, [len(own) for _, own in clicked])
-        apart = _held_out_evidence(examples, folds, class_count, rng)
+    if files.any():
+        apart = _held_out_evidence(examples, files % _FOLDS, class_count, rng)
     distances = np.vstack([click_distances(scan, scan.crossing_cost, own, class_count)[1] for scan, own in clicked])
     scores, unseen_scores = weigh(evidence, distances), EVIDENCE_WEIGHT * apart
     sharpness, trust = _calibrate(scores, classes)
     unseen_sharpness = _calibrate(unseen_scores, classes)[0]
-    return HeldOut(scores, unseen_scores if len(clicked) > 1 else None, (sharpness, unseen_sharpness), trust)
+    return HeldOut(scores, unseen_scores if files.any() else None, (sharpness, unseen_sharpness), trust)
 
 
 def _held_out_evidence(examples: Examples, folds: Ints, class_count: int, rng: np.random.Generator) -> Floats:

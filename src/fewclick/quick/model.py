@@ -31,14 +31,19 @@ class QuickModel:
     def votes(self, patches: Patches) -> Floats:
         return self.forest.vote(patches.features, len(self.bias))
 
-    def probabilities(
-        self, patches: Patches, votes: Floats, seeds: Seeds | None, network: Floats | None = None, steps: int = 0
-    ) -> Floats:
-        """Patches × classes, from the trees' `votes`, the scan's clicks, and a `network` trained for `steps`."""
+    def evidence(self, votes: Floats, network: Floats | None = None, steps: int = 0) -> Floats:
+        """From the trees' `votes` and the probabilities of a `network` that was trained for `steps`."""
         evidence = as_evidence(votes)
         if network is not None:
             evidence += _NETWORK_WEIGHT * min(1, steps / _STEPS_TO_LEARN) * (as_evidence(network) - evidence)
-        return self.calibrated(propagate(patches, evidence, seeds, self.commonness), bool(seeds))
+        return evidence
+
+    def probabilities(
+        self, patches: Patches, votes: Floats, seeds: Seeds | None, network: Floats | None = None, steps: int = 0
+    ) -> Floats:
+        """Patches × classes, from that evidence and the scan's clicks."""
+        scores = propagate(patches, self.evidence(votes, network, steps), seeds, self.commonness)
+        return self.calibrated(scores, bool(seeds))
 
     def calibrated(self, scores: Floats, clicked: bool) -> Floats:
         return softmax((scores + self.bias) * self.sharpness[0 if clicked else 1])
@@ -58,21 +63,33 @@ class QuickFit:
 
 
 def fit_quick(
-    scans: Sequence[Patches], seeds: Sequence[Seeds], class_count: int, seed: int, elsewhere: Sequence[Examples] = ()
+    scans: Sequence[Patches],
+    seeds: Sequence[Seeds],
+    class_count: int,
+    seed: int,
+    elsewhere: Sequence[Examples] = (),
+    files: Ints | None = None,
 ) -> QuickFit:
-    """`elsewhere` are the clicks of scans that are not at hand."""
+    """`elsewhere` are the clicks of scans that are not at hand.
+
+    `files` numbers the file of each click of `seeds`, where files have been joined or cut to make the `scans`.
+    """
+    files = np.repeat(np.arange(len(seeds)), [len(own) for own in seeds]) if files is None else files
+    files = np.unique(files, return_inverse=True)[1]
     rng = np.random.default_rng(seed)
     parts = [Examples(scan.features[own.patches], own.classes) for scan, own in zip(scans, seeds, strict=True) if own]
     parts += elsewhere
     examples = Examples(np.vstack([own.features for own in parts]), np.concatenate([own.classes for own in parts]))
-    held_out = hold_out(scans, seeds, examples, class_count, rng)
+    held_out = hold_out(scans, seeds, files, examples, class_count, rng)
     trusts = np.split(held_out.trust, np.cumsum([len(own) for own in seeds])[:-1])
     seeds = [replace(own, trust=trust) for own, trust in zip(seeds, trusts, strict=True)]
 
     seen = np.ones((_TREES, len(examples.classes)), bool)
     seen[:, : len(held_out.trust)] = rng.random((_TREES, len(held_out.trust))) < held_out.trust
     forest = grow_forest(examples.features, examples.classes, seen, rng)
-    clicked = np.array([np.bincount(own.classes, minlength=class_count) > 0 for own in parts], np.float32)
+    clicked = np.zeros((files.max() + 1 + len(elsewhere), class_count), np.float32)
+    others = np.repeat(files.max() + 1 + np.arange(len(elsewhere)), [len(own.classes) for own in elsewhere])
+    clicked[np.append(files, others), examples.classes] = 1
     commonness = clicked.mean(axis=0)
     votes = [forest.vote(scan.features, class_count) for scan in scans]
     scores = [propagate(scan, as_evidence(votes[at]), seeds[at], commonness) for at, scan in enumerate(scans)]

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from fewclick.core.arrays import Array
 from fewclick.core.errors import InputError
-from fewclick.io.las.container import COMPRESSED, Container, new_container, points_start, read_container, write_file
+from fewclick.io.las.container import COMPRESSED, Container, new_container, read_container, write_back, write_front
 from fewclick.io.las.points import LAYOUTS, RAISED_FORMATS
 
 _KEY = (b"laszip encoded", 22204)
@@ -20,6 +20,10 @@ _TABLE_POSITION = struct.Struct("<q")
 _TABLE_START = struct.Struct("<4xI")
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
 _MOST_POINTS_A_BYTE = 1000  # well above what even identical points reach
+
+CHUNK_POINTS = 50_000  # as both libraries write them
+Blocks = Iterable[tuple[Container, Array]]
+"""At least one block of points, each with the container as it stands after it. All but the last are whole chunks."""
 
 
 def read_chunks(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
@@ -49,52 +53,94 @@ def read_chunks(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
     return chunks
 
 
-def decompress(file: BinaryIO, container: Container) -> Array:
-    chunks = read_chunks(file, container)
-    points = np.empty((container.count, container.point_size), np.uint8)
-    with _as_damage():
-        if chunks:
-            file.seek(int(container.header["points_start"]) + _TABLE_POSITION.size)
-            data = file.read(sum(size for _, size in chunks))
-            if container.point_format not in RAISED_FORMATS:
-                _check_layers(container, data, chunks)
-            lazrs.decompress_points_with_chunk_table(data, container.find(_KEY)[0], points.reshape(-1), chunks)
-        elif len(points):
-            import laszip  # lazrs panics on files without chunks
+def read_points(file: BinaryIO, container: Container, most: int) -> Iterator[Array]:
+    """The points in blocks of `most`, the last with the rest. A file with no points gives one empty block."""
+    sizes = [min(most, container.count - first) for first in range(0, container.count, most)]
+    if container.compressed and (chunks := read_chunks(file, container)):
+        yield from _in_blocks(_decompress(file, container, chunks, most), most)
+    elif container.compressed and sizes:
+        import laszip  # lazrs panics on files without chunks
 
-            file.seek(0)
-            laszip.LasUnZipper(file).decompress_into(points.reshape(-1))
-    return points
-
-
-def write_plain(file: BinaryIO, container: Container, points: Array) -> None:
-    plain = container.without(_KEY).with_header(point_format=container.point_format)
-    write_file(file, plain, points.reshape(-1).data)
-
-
-def write_compressed(file: BinaryIO, container: Container, points: Array) -> None:
-    # Compressed in memory, because the libraries hide why a write to disk failed.
-    if "wavepacket_index" in (LAYOUTS[container.point_format].names or ()):
-        record, data, start = _compress_with_laszip(container, points)
+        file.seek(0)
+        with _as_damage():
+            unzipper = laszip.LasUnZipper(file)
+        for size in sizes:
+            points = np.empty((size, container.point_size), np.uint8)
+            with _as_damage():
+                unzipper.decompress_into(points.reshape(-1))
+            yield points
     else:
+        file.seek(int(container.header["points_start"]))
+        for size in sizes or [0]:
+            yield np.fromfile(file, (np.uint8, (container.point_size,)), size)
+
+
+def _decompress(file: BinaryIO, container: Container, chunks: list[tuple[int, int]], most: int) -> Iterator[Array]:
+    file.seek(int(container.header["points_start"]) + _TABLE_POSITION.size)
+    blocks = (np.cumsum([count for count, _ in chunks]) - 1) // most
+    for block in np.split(np.array(chunks), np.flatnonzero(np.diff(blocks)) + 1):
+        own = [(count, size) for count, size in block.tolist()]
+        data, points = file.read(block[:, 1].sum()), np.empty((block[:, 0].sum(), container.point_size), np.uint8)
+        with _as_damage():
+            if container.point_format not in RAISED_FORMATS:
+                _check_layers(container, data, own)
+            lazrs.decompress_points_with_chunk_table(data, container.find(_KEY)[0], points.reshape(-1), own)
+        yield points
+
+
+def _in_blocks(parts: Iterable[Array], size: int) -> Iterator[Array]:
+    rest = None
+    for part in parts:
+        rest = part if rest is None or not len(rest) else np.concatenate([rest, part])
+        while len(rest) >= size:
+            yield rest[:size]
+            rest = rest[size:]
+    if rest is not None and len(rest):
+        yield rest
+
+
+def write_plain(file: BinaryIO, blocks: Blocks) -> None:
+    for number, (container, points) in enumerate(blocks):
+        plain = container.without(_KEY).with_header(point_format=container.point_format)
+        if not number:
+            write_front(file, plain)
+        file.write(points.reshape(-1).data)
+    write_back(file, plain)
+
+
+def write_compressed(file: BinaryIO, blocks: Blocks) -> None:
+    """Each block is compressed in memory, because the libraries hide why a write to disk failed."""
+    chunks, table = [], io.BytesIO()
+    for number, (container, points) in enumerate(blocks):
+        record, data, start = _compress(container, points)
+        packed = container.with_record(_KEY, record, b"LASzip compression")
+        packed, scheme = packed.with_header(point_format=container.point_format | COMPRESSED), lazrs.LazVlr(record)
+        if not number:
+            write_front(file, packed)
+            points_start = file.tell()
+            file.write(_TABLE_POSITION.pack(0))
+        (end,) = _TABLE_POSITION.unpack_from(data, start)
+        file.write(memoryview(data)[start + _TABLE_POSITION.size : end])
+        chunks += lazrs.read_chunk_table_only(io.BytesIO(data[end:]), scheme)
+    lazrs.write_chunk_table(table, chunks, scheme)
+    table_position = file.tell()
+    file.write(table.getvalue())
+    write_back(file, packed)
+    file.seek(points_start)
+    file.write(_TABLE_POSITION.pack(table_position))
+
+
+def _compress(container: Container, points: Array) -> tuple[bytes, bytes, int]:
+    """The LASzip record, a file that holds the compressed points, and where in it they start."""
+    if "wavepacket_index" not in (LAYOUTS[container.point_format].names or ()):
         extra_bytes = container.point_size - LAYOUTS[container.point_format].itemsize
         scheme = lazrs.LazVlr.new_for_compression(container.point_format, extra_bytes)
-        record, data, start = scheme.record_data(), lazrs.compress_points(scheme, points.reshape(-1), True), 0
-    container = container.with_record(_KEY, record, b"LASzip compression")
-    container = container.with_header(point_format=container.point_format | COMPRESSED)
-    table_position = points_start(container) + _TABLE_POSITION.unpack_from(data, start)[0] - start
-    write_file(file, container, _TABLE_POSITION.pack(table_position), memoryview(data)[start + _TABLE_POSITION.size :])
-
-
-def _compress_with_laszip(container: Container, points: Array) -> tuple[bytes, bytes, int]:
-    """The LASzip record, a file that holds the compressed points, and where in it they start.
-
-    lazrs 0.8 garbles the wave packets of several scanner channels, and LASzip cannot read its formats 4 and 5.
-    """
+        return scheme.record_data(), lazrs.compress_points(scheme, points.reshape(-1), True), 0
+    # lazrs 0.8 garbles the wave packets of several scanner channels, and LASzip cannot read its formats 4 and 5.
     import laszip
 
     plain, packed = io.BytesIO(), io.BytesIO()
-    write_file(plain, new_container(container.point_format, points))
+    write_plain(plain, [(new_container(container.point_format, points), points[:0])])
     zipper = laszip.LasZipper(packed, plain.getvalue())
     zipper.compress(points.reshape(-1))
     zipper.done()

@@ -173,17 +173,15 @@ def read_container(file: BinaryIO) -> Container:
     return replace(container, after_points=after_points, evlrs=evlrs, after_evlrs=file.read(), points_end=end)
 
 
-def points_start(container: Container) -> int:
-    """Where `write_file` puts the points."""
-    vlrs = sum(_VLR.size + len(record.data) for record in container.vlrs)
-    return _header_size(container.header) + len(container.after_header) + vlrs + len(container.before_points)
+def write_front(file: BinaryIO, container: Container) -> None:
+    """Writes all that comes before the points, with room for the header."""
+    file.writelines([bytes(_header_size(container.header)), container.after_header])
+    file.writelines([*(record.pack(_VLR) for record in container.vlrs), container.before_points])
 
 
-def write_file(file: BinaryIO, container: Container, *points: bytes | memoryview) -> None:
-    """Writes the parts around `points`, and gives the header the positions that they now have."""
+def write_back(file: BinaryIO, container: Container) -> None:
+    """Writes all that follows the points, and then the header, with the positions that the parts now have."""
     old, size, moved = container.header, _header_size(container.header), {}
-    file.writelines([bytes(size), container.after_header, *(record.pack(_VLR) for record in container.vlrs)])
-    file.writelines([container.before_points, *points])
     if 0 < container.points_end <= old["waveform_start"]:
         moved["waveform_start"] = int(old["waveform_start"]) - container.points_end + file.tell()
     file.write(container.after_points)
@@ -194,9 +192,10 @@ def write_file(file: BinaryIO, container: Container, *points: bytes | memoryview
             moved["waveform_start"] = file.tell()
         file.write(record.pack(_EVLR))
     file.write(container.after_evlrs)
+    vlrs = sum(_VLR.size + len(record.data) for record in container.vlrs)
     new = container.with_header(
         header_size=size + len(container.after_header),
-        points_start=points_start(container),
+        points_start=size + len(container.after_header) + vlrs + len(container.before_points),
         vlr_count=len(container.vlrs),
         evlr_count=len(container.evlrs),
         **moved,

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +38,7 @@ class Crs:
     geographic: bool = False
     across: float | None = None
     up_m: float | None = None
+    projected: bool = False
 
     def units_m(self, xyz: Floats) -> Units | None:
         if self.geographic:
@@ -57,7 +59,8 @@ def read_crs(container: Container) -> Crs:
     first, second = (wkt, keys) if container.header["global_encoding"] & WKT_BIT else (keys, wkt)
     plan = first if first.across else second
     agreed = first.wkt or (second.wkt if _agree(first.across, second.across) else None)
-    return Crs(first.name or second.name, agreed, plan.geographic, plan.across, first.up_m or second.up_m)
+    up_m = first.up_m or second.up_m
+    return Crs(first.name or second.name, agreed, plan.geographic, plan.across, up_m, plan.projected)
 
 
 def with_wkt(container: Container, crs: Crs) -> Container | None:
@@ -76,6 +79,7 @@ def _wkt_texts(container: Container) -> list[str]:
     return [data.partition(b"\0")[0].decode(errors="replace") for data in records]
 
 
+@lru_cache(maxsize=16)  # every file of a tile set has the same
 def _parse(text: str) -> "pyproj.CRS | None":
     import pyproj
 
@@ -88,7 +92,7 @@ def _summarise(system: "pyproj.CRS | None", wkt: str | None = None) -> Crs:
     if system is None:
         return Crs()
     units = {axis.direction in ("up", "down"): axis.unit_conversion_factor for axis in system.axis_info}
-    return Crs(system.name, wkt, system.is_geographic, units.get(False), units.get(True))
+    return Crs(system.name, wkt, system.is_geographic, units.get(False), units.get(True), system.is_projected)
 
 
 def _from_wkt(container: Container) -> Crs:
@@ -121,7 +125,7 @@ def _from_keys(container: Container) -> Crs:
             both = height is not None and _agree(up_m, coded_up_m)
             whole = pyproj.crs.CompoundCRS(f"{plan.name} + {height.name}", [plan, height]) if both and height else plan
             wkt = whole.to_wkt("WKT1_GDAL")
-    return Crs(coded.name or citation, wkt, geographic, across, up_m)
+    return Crs(coded.name or citation, wkt, geographic, across, up_m, coded.projected or projected)
 
 
 def _read_keys(container: Container) -> tuple[dict[int, float], str | None]:

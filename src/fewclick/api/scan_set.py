@@ -1,0 +1,79 @@
+"""The scans of one job, with what the user said about them, opened as mosaics of those that lie together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fewclick.core.axes import Axes
+from fewclick.core.classes import Classes
+from fewclick.core.errors import InputError
+from fewclick.geometry.scene import Sampling
+from fewclick.inference.mosaic import Member, Mosaic
+from fewclick.inference.neighbours import Batch, plan_batches
+from fewclick.io.spill import Scratch
+from fewclick.io.streams import Source, Stream, footprint, open_stream
+
+OnRefusal = Callable[[int, InputError], None]
+
+
+def _raise(scan: int, error: InputError) -> None:
+    raise error
+
+
+@dataclass(frozen=True)
+class Opened:
+    """By scan number: the `streams` of the batch's own scans, and the `members` of the mosaic, context included."""
+
+    mosaic: Mosaic
+    streams: dict[int, Stream]
+    members: dict[int, Member]
+
+    def locate(self, row: int) -> tuple[int, int]:
+        """The scan and the point of a row of the mosaic."""
+        scan = next(scan for scan, member in reversed(self.members.items()) if member.first_row <= row)
+        return scan, int(row) - self.members[scan].first_row
+
+
+@dataclass(frozen=True)
+class ScanSet:
+    """`together` says that all the `sources` are in one coordinate system, whether or not they state it."""
+
+    sources: list[Source]
+    axes: Axes = Axes()
+    together: bool = False
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def stream(self, scan: int) -> Stream:
+        return open_stream(self.sources[scan], self.axes)
+
+    def batches(self, voxel_size_m: float) -> list[Batch]:
+        footprints = []
+        for source in self.sources:
+            try:
+                footprints.append(footprint(source, self.axes, self.together) if len(self) > 1 else None)
+            except InputError:  # reported when the scan is opened
+                footprints.append(None)
+        return plan_batches(footprints, voxel_size_m, self.together)
+
+    def open(
+        self,
+        batch: Batch,
+        sampling: Sampling,
+        classes: Classes,
+        scratch: Scratch,
+        on_refusal: OnRefusal = _raise,
+    ) -> Opened:
+        streams, members = {}, {}
+        for scan in (*batch.own, *batch.context):
+            try:
+                streams[scan] = self.stream(scan)
+            except InputError as error:
+                on_refusal(scan, error)
+        mosaic = Mosaic(sampling, classes, sum(stream.points for stream in streams.values()), scratch)
+        for scan, stream in streams.items():
+            try:
+                members[scan] = mosaic.add(stream, context=scan not in batch.own)
+            except InputError as error:
+                on_refusal(scan, error)
+        return Opened(mosaic, {scan: streams[scan] for scan in batch.own if scan in members}, members)

@@ -1,0 +1,32 @@
+"""A trained network inside a model."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from fewclick.core.arrays import Array, Floats
+from fewclick.core.backend import Backend
+from fewclick.inference.inputs import Inputs
+
+if TYPE_CHECKING:
+    from fewclick.nn.network import Network
+
+
+@dataclass(frozen=True)
+class StoredNetwork:
+    """A network as plain data, so that torch is imported only to run one."""
+
+    settings: dict[str, Any]
+    weights: dict[str, Array]
+    _built: dict[Backend, "Network"] = field(default_factory=dict, repr=False)
+
+    def build(self, backend: Backend) -> "Network":
+        from fewclick.nn.network import Network
+
+        if backend not in self._built:
+            self._built[backend] = Network.restore(self.settings, self.weights, backend)
+        return self._built[backend]
+
+    def probabilities(self, inputs: Inputs, backend: Backend) -> Floats:
+        from fewclick.inference.tiles import network_probabilities
+
+        return network_probabilities(self.build(backend), inputs)

@@ -1,0 +1,139 @@
+"""Scans a chunk at a time. Of LAS and LAZ only the current chunk is in memory."""
+
+import copy
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewclick.core.arrays import Floats
+from fewclick.core.axes import Axes
+from fewclick.core.cloud import Cloud
+from fewclick.io.atomic import check_writable, naming_os_errors, replacing
+from fewclick.io.columns import Columns
+from fewclick.io.las import scan as las
+from fewclick.io.las.compression import CHUNK_POINTS
+from fewclick.io.scans import check_scan, read, write_columns
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A scan called `path` that `load` makes each time it is needed, so that thousands need not be in memory."""
+
+    path: Path
+    load: Callable[[], Cloud]
+
+
+Source = Cloud | Path | Lazy
+ColumnsOf = Callable[[Cloud, int], Columns]
+"""What to write for some whole chunks, given as one cloud with the number of its first point."""
+
+_CHUNK_POINTS = 20 * CHUNK_POINTS
+_AS_STATED = Axes()
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The corners of a scan on the ground, in metres. Scans of equal `system` lie on one map."""
+
+    system: Hashable
+    low_m: Floats
+    high_m: Floats
+    points: int
+
+    @classmethod
+    def around(cls, system: Hashable, corners_m: Floats, points: int) -> "Footprint | None":
+        plan = corners_m[np.isfinite(corners_m).all(axis=1), :2]
+        return cls(system, plan.min(axis=0), plan.max(axis=0), points) if points and len(plan) else None
+
+
+class Stream(ABC):
+    """`fingerprint` is that of the whole cloud, and is known once all its chunks have been read."""
+
+    def __init__(self, name: str, points: int) -> None:
+        self.name, self.points, self.fingerprint = name, points, ""
+
+    def chunks(self) -> Iterator[tuple[Cloud, int]]:
+        """At least one cloud, each with the number of its first point."""
+        digest, first = None if self.fingerprint else hashlib.sha256(), 0
+        for chunk in self._chunks():
+            if digest:
+                digest.update(chunk.xyz.data)
+            yield chunk, first
+            first += len(chunk)
+        self.fingerprint = digest.hexdigest() if digest else self.fingerprint
+
+    @abstractmethod
+    def write(self, path: Path, columns_of: ColumnsOf, highest_code: int) -> None: ...
+
+    @abstractmethod
+    def _chunks(self) -> Iterator[Cloud]: ...
+
+
+class _Whole(Stream):
+    def __init__(self, cloud: Cloud) -> None:
+        super().__init__(cloud.name, len(cloud))
+        self.cloud = cloud
+
+    def write(self, path: Path, columns_of: ColumnsOf, highest_code: int) -> None:
+        write_columns(path, self.cloud, columns_of(self.cloud, 0))
+
+    def _chunks(self) -> Iterator[Cloud]:
+        for first in range(0, max(self.points, 1), _CHUNK_POINTS):
+            yield self.cloud.part(slice(first, first + _CHUNK_POINTS))
+
+
+class _Las(Stream):
+    def __init__(self, path: Path, axes: Axes) -> None:
+        check_scan(path)
+        with naming_os_errors(path, "cannot be read"), path.open("rb") as file:
+            self.head = las.read_head(file, path)
+        super().__init__(str(path), self.head.container.count)
+        self._path, self._axes = path, axes
+
+    def write(self, path: Path, columns_of: ColumnsOf, highest_code: int) -> None:
+        check_writable(path, [self._path])
+        blocks = ((chunk, columns_of(chunk, first)) for chunk, first in self.chunks())
+        with replacing(path) as partial, partial.open("wb") as file:
+            las.write_blocks(file, path, blocks, highest_code)
+
+    def _chunks(self) -> Iterator[Cloud]:
+        warn, units_m = not (self.fingerprint or self._axes.units), None
+        with naming_os_errors(self._path, "cannot be read"), self._path.open("rb") as file:
+            for chunk in las.read_blocks(file, self._path, self.head, _CHUNK_POINTS, warn):
+                # The length of a degree is taken once, or the chunks would not meet.
+                units_m = chunk.units_m = units_m or chunk.measured_by(self._axes).units_m
+                chunk.units_stated, chunk.up = chunk.units_stated or bool(self._axes.units), self._axes.up
+                yield chunk
+
+
+def _streams(source: Source) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in (".las", ".laz")
+
+
+def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
+    """Other formats are read whole here, and held for as long as the stream is."""
+    source = source.load() if isinstance(source, Lazy) else source
+    if isinstance(source, Cloud):
+        return _Whole(source if axes == _AS_STATED else copy.copy(source).measured_by(axes))
+    return _Las(source, axes) if _streams(source) else _Whole(read(source, units=axes.units, up=axes.up))
+
+
+def footprint(source: Source, axes: Axes, together: bool) -> Footprint | None:
+    """Where a scan with a projected CRS lies, by its header. Scans said to be `together` need no CRS."""
+    if not (together or _streams(source)):
+        return None
+    stream = open_stream(source, axes)
+    if together:
+        corners = [own for chunk, _ in stream.chunks() if (own := Footprint.around(None, chunk.in_metres(), 1))]
+        corners_m = np.array([corner for own in corners for corner in (own.low_m, own.high_m)]).reshape(-1, 2)
+        return Footprint.around(None, corners_m, stream.points)
+    assert isinstance(stream, _Las)
+    crs, bounds = stream.head.crs, stream.head.container.header["max_and_min"].T
+    if not crs.projected:
+        return None
+    corners_m = Cloud(bounds, path=stream.name, units_m=crs.units_m(bounds)).measured_by(axes).in_metres()
+    return Footprint.around((crs.name, crs.across, crs.up_m), corners_m, stream.points)
