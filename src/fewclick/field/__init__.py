@@ -1,0 +1,1 @@
+"""The probabilistic field: objects, what stands near what, and corrections that follow from it."""
