@@ -31,6 +31,7 @@ def test_describe_reports_the_points_and_not_the_header(tmp_path):
         "format": "LAZ 1.4, point format 6",
         "crs": None,
         "units_m": [1, 1, 1],
+        "up": "z",
         "classes": {"2": 2, "65": 1},
     }
 

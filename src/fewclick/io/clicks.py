@@ -1,4 +1,4 @@
-"""The clicks file: `scan,x,y,z,class`."""
+"""The clicks file, `scan,x,y,z,class`, and the way to the other forms that labels come in."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,22 +7,44 @@ from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels, Question
 from fewclick.io.classes import read_classes
+from fewclick.io.labelled import is_labelled_cloud, read_class_folder, read_labelled_cloud
 from fewclick.io.numbers import read_numbers
-from fewclick.io.tables import read_table, write_table
+from fewclick.io.picks import read_picks
+from fewclick.io.tables import NoHeaderError, read_table, write_table
+from fewclick.io.telling import SCAN_KEYS
 
 _REQUIRED = {
     "x": ("x", "easting"),
     "y": ("y", "northing"),
     "z": ("z", "elevation", "height"),
-    "class": ("class", "classification", "classname", "label"),
+    "class": ("class", "classification", "classname", "label", "scalarlabel", "scalarclassification"),
 }
-_OPTIONAL = {"scan": ("scan", "file", "filename")}
+_OPTIONAL = {"scan": SCAN_KEYS}
 
 
 def read_labels(path: Path | str, classes: Classes | Path | str | None = None) -> Labels:
-    """The rows that have a class. `classes` is a classes file or its content; without it, they are inferred."""
+    """A clicks file, a list of picked points, a labelled cloud, or a folder with one cloud for each class.
+
+    `classes` is a classes file or its content; without it, they are inferred.
+    """
     if isinstance(classes, Path | str):
         classes = read_classes(classes)
+    if (path := Path(path)).is_dir():
+        return read_class_folder(path, classes)
+    if is_labelled_cloud(path):
+        return read_labelled_cloud(path, classes)
+    try:
+        return _read_clicks(path, classes)
+    except NoHeaderError:
+        if picks := read_picks(path, classes):
+            return picks
+        if is_labelled_cloud(path, however_small=True):
+            return read_labelled_cloud(path, classes)
+        raise
+
+
+def _read_clicks(path: Path, classes: Classes | None) -> Labels:
+    """The rows that have a class."""
     table = read_table(path, _REQUIRED, _OPTIONAL)
     # A row that has lost a cell is not an open question: its class has slid under another heading.
     read_numbers(table, [row for row in table.rows if row.short and not row.cells["class"]], "xyz")

@@ -1,9 +1,11 @@
 """From the named columns of any format to a Cloud, and from a prediction back to the columns that change."""
 
 import logging
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +16,20 @@ from fewclick.core.classes import MOST_CODE
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
+from fewclick.io.limits import MOST_COLUMNS
 from fewclick.io.tables import heading
 
 _log = logging.getLogger("fewclick")
 
 LABEL, SPARE_LABEL = "label", "fewclick_label"
+CHANNELS = ("red", "green", "blue")
 # What programs call each thing, best first, as `key` spells it.
 _AXES = (
     ("x", "easting", "east", "positionx", "coordx", "points0", "longitude", "lon"),
     ("y", "northing", "north", "positiony", "coordy", "points1", "latitude", "lat"),
     ("z", "elevation", "height", "positionz", "coordz", "points2", "altitude", "alt", "elev"),
 )
-_CHANNELS = [(name, name[0], f"diffuse{name}", f"color{name}", f"{name[0]}f") for name in ("red", "green", "blue")]
+_CHANNEL_KEYS = [(name, name[0], f"diffuse{name}", f"color{name}", f"{name[0]}f") for name in CHANNELS]
 _COLOUR = ("rgb", "color", "colors", "colour", "colours")
 _LABELS = ("fewclicklabel", "label", "labels")
 CLASS_KEYS = (*_LABELS, "classification", "class", "classes", "semantic", "semanticlabel", "segment")
@@ -37,6 +41,7 @@ _KNOWN = {
     "withheld": ("withheld",),
     "gps_time": ("gpstime",),
 }
+SIGNAL_KEYS = {own for keys in (*_CHANNEL_KEYS, *_KNOWN.values()) for own in keys}
 _RESERVED = {"rgb", "classification", *_KNOWN}
 _PREFIX = re.compile(r"^scalar_(?=.)", re.IGNORECASE)  # CloudCompare's mark of a field
 
@@ -53,15 +58,22 @@ class Changes:
     def added_to(self, names: Collection[str]) -> dict[str, Array]:
         return {name: values for name, values in self.values.items() if name not in names}
 
+    def applied_to(self, table: Table) -> dict[str, Array]:
+        return {name: values for name, values in table.items() if name not in self.dropped} | self.values
+
 
 @dataclass(frozen=True)
 class Origin:
-    """Which columns of a file each field came from, the classes that it had, and the column that takes new ones."""
+    """Which columns of a file each field came from, the classes that it had, and the column that takes new ones.
+
+    `blank` is the code that stands for the file's negative and missing classes, if it has any.
+    """
 
     count: int
     columns: dict[str, tuple[str, ...]]
     codes: Array | None
     label: str
+    blank: int | None
 
     def changes(self, cloud: Cloud, columns: Columns) -> Changes:
         if len(cloud) != self.count:
@@ -76,6 +88,7 @@ class Origin:
         return Changes(frozenset(stale - values.keys()), values)
 
 
+@lru_cache(maxsize=2 * MOST_COLUMNS)
 def key(name: str) -> str:
     return heading(_PREFIX.sub("", name))
 
@@ -111,13 +124,13 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
     if key(axes[0]).startswith("lon"):
         cloud.measured_by(Axes("deg"))
     sources: dict[str, tuple[str, ...]] = {}
-    channels = tuple(name for keys in _CHANNELS if (name := find(flat, keys)))
+    channels = tuple(name for keys in _CHANNEL_KEYS if (name := find(flat, keys)))
     if colour := find((name for name, values in table.items() if values.shape[1:] == (3,)), _COLOUR):
         sources["rgb"] = (colour,)
     elif len(channels) == 3:
         sources["rgb"] = channels
     sources |= {field: (name,) for field, keys in _KNOWN.items() if (name := find(flat, keys))}
-    codes, label = None, SPARE_LABEL if find([*table, *others], _LABELS) else LABEL
+    codes, blank, label = None, None, SPARE_LABEL if find([*table, *others], _LABELS) else LABEL
     for name in filter(None, (find(flat, [own]) for own in CLASS_KEYS)):
         if (codes := as_codes(table[name])) is not None:
             sources["classification"], label = (name,), name if key(name) in _LABELS else label
@@ -134,8 +147,16 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
         cloud.fields[field] = values.astype(values.dtype.newbyteorder("="), copy=False).view()
         cloud.fields[field].flags.writeable = False  # `write` takes all but the classes from the file
     if codes is not None:
+        unlabelled = ~(cloud.fields["classification"] >= 0)
+        blank = int(codes[unlabelled.argmax()]) if unlabelled.any() else None
         cloud.fields["classification"] = codes.copy()
-    return cloud, Origin(len(cloud), sources, codes, label)
+    return cloud, Origin(len(cloud), sources, codes, label, blank)
+
+
+def blank_code(cloud: Cloud) -> int | None:
+    """The code of the points that the cloud's file marks as having no class, by a negative or missing value."""
+    origin = getattr(cloud.source, "origin", None)
+    return origin.blank if isinstance(origin, Origin) else None
 
 
 def as_codes(values: Array) -> Array | None:
@@ -150,21 +171,27 @@ def as_codes(values: Array) -> Array | None:
     return codes
 
 
-def to_table(cloud: Cloud, columns: Columns) -> dict[str, Array]:
-    """One number a point in each column, for a file that the cloud did not come from."""
-    fields = {name: values for name, values in cloud.fields.items() if name not in {"classification", *columns.stale}}
-    table: list[tuple[str, Array]] = list(zip("xyz", cloud.xyz.T, strict=True))
-    if "rgb" in fields:
-        table += zip(("red", "green", "blue"), fields.pop("rgb").T, strict=True)
-    classified = columns.predicted or "classification" in cloud.fields
-    for name, values in (fields | columns.added).items():
+def to_fields(cloud: Cloud, columns: Columns) -> dict[str, Array]:
+    """All but the coordinates, under names that any format holds, for a file that the cloud did not come from."""
+    kept = {name: values for name, values in cloud.fields.items() if name not in {"classification", *columns.stale}}
+    classified, fields = columns.predicted or "classification" in cloud.fields, list[tuple[str, Array]]()
+    for name, values in (kept | columns.added).items():
         if values.dtype.kind not in "biuf":
             raise InputError(f"field '{name}' is {values.dtype}, and only numbers can be written")
-        name = re.sub(r"[\s,;\"]+", "_", name).strip("_") or "unnamed"
-        name = f"extra_{name}" if classified and key(name) in _LABELS else name
-        parts = values.reshape(len(values), np.prod(values.shape[1:], dtype=int)).T
+        name = re.sub(r"[^\w.()%]+", "_", name).strip("_") or "unnamed"
+        fields.append((f"extra_{name}" if classified and key(name) in _LABELS else name, values))
+    fields += [(LABEL, columns.codes)] * classified
+    return dict(zip(distinct(name for name, _ in fields), (values for _, values in fields), strict=True))
+
+
+def to_table(cloud: Cloud, columns: Columns) -> dict[str, Array]:
+    """The coordinates and `to_fields`, with one number a point in each column."""
+    fields, table = to_fields(cloud, columns), list(zip("xyz", cloud.xyz.T, strict=True))
+    if "rgb" in fields:
+        table += zip(CHANNELS, fields.pop("rgb").T, strict=True)
+    for name, values in fields.items():
+        parts = values.reshape(len(values), math.prod(values.shape[1:])).T
         table += [(name, values)] if values.ndim == 1 else [(f"{name}_{at}", part) for at, part in enumerate(parts)]
-    table += [(LABEL, columns.codes)] * classified
     plain: dict[str, type] = {"b1": np.uint8, "f2": np.float32, "f16": np.float64}
     arrays = (values.astype(plain.get(values.dtype.str[1:], values.dtype), copy=False) for _, values in table)
     return dict(zip(distinct(name for name, _ in table), arrays, strict=True))
@@ -172,7 +199,7 @@ def to_table(cloud: Cloud, columns: Columns) -> dict[str, Array]:
 
 def with_8_bit_colour(table: dict[str, Array]) -> dict[str, Array]:
     """Colour as bytes, which is all that most viewers show, where that loses nothing."""
-    names = [name for name in ("red", "green", "blue") if name in table and table[name].dtype.kind in "iu"]
+    names = [name for name in CHANNELS if name in table and table[name].dtype.kind in "iu"]
     for step in (1, 257) if len(names) == 3 else ():
         colour = {name: (table[name] // np.uint16(step)).astype(np.uint8) for name in names}
         if all((colour[name] * np.uint16(step) == table[name]).all() for name in names):

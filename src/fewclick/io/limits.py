@@ -5,6 +5,7 @@ from fewclick.core.errors import InputError
 MOST_POINTS = 2**31 - 1
 MOST_COLUMNS = 4096
 MOST_HEADER_BYTES = 2**20
+MOST_TABLE_BYTES = 2**27
 
 
 def check_size(points: int, columns: int) -> None:

@@ -1,41 +1,26 @@
-"""Finding, reading and writing scans, whatever their format."""
+"""Reading and writing scans, whatever their format."""
 
-import glob
-import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import logging
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any
 
 import numpy as np
 
 from fewclick.core.arrays import Array
 from fewclick.core.axes import Axes, Up
+from fewclick.core.classes import MOST_CODE
 from fewclick.core.cloud import Cloud
-from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
-from fewclick.io.atomic import check_writable, identity, naming_os_errors, replacing
+from fewclick.io.atomic import check_writable, replacing
 from fewclick.io.columns import Columns, output_columns
-from fewclick.io.las import scan as las
-from fewclick.io.ply import scan as ply
+from fewclick.io.finding import find_scans as find_scans
+from fewclick.io.formats import FORMATS, format_of, naming, opened
+from fewclick.io.outputs import find_truths as find_truths
+from fewclick.io.outputs import mirror_in as mirror_in
+from fewclick.io.outputs import plan_outputs as plan_outputs
 
-
-class Format(Protocol):
-    """What the module of a format offers. `path` is the name that the user knows the open `file` by."""
-
-    def check(self, file: BinaryIO, path: Path) -> None: ...
-
-    def read(self, file: BinaryIO, path: Path) -> Cloud: ...
-
-    def describe(self, cloud: Cloud) -> dict[str, str | None]: ...
-
-    def write(self, file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None: ...
-
-
-_FORMATS: dict[str, Format] = {".las": las, ".laz": las, ".ply": ply}
-_SUFFIXES = " or ".join(_FORMATS)
+_log = logging.getLogger("fewclick")
 
 
 def read(path: Path | str, *, units: str | None = None, up: Up = "z") -> Cloud:
@@ -44,11 +29,8 @@ def read(path: Path | str, *, units: str | None = None, up: Up = "z") -> Cloud:
     `units`, such as `ft` or `ft,m` (across, up), overrule the file's own.
     """
     path, axes = Path(path), Axes(units, up)
-    with naming_os_errors(path, "cannot be read"), _open(path) as file, _naming(path):
-        try:
-            return _format_of(path).read(file, path).measured_by(axes)
-        except MemoryError:
-            raise InputError(f"{path}: its points do not fit in memory; split it into tiles") from None
+    with opened(path) as file:
+        return format_of(path).read(file, path).measured_by(axes)
 
 
 def write(
@@ -60,7 +42,7 @@ def write(
     probabilities: bool = False,
     fields: Mapping[str, Array] | None = None,
 ) -> None:
-    """Writes `cloud` with the classes of `prediction`, and nothing else changed.
+    """Writes `cloud` with the classes of `prediction`, and nothing else changed, in the format that `path` ends in.
 
     `confidence` adds `fewclick_confidence` and `fewclick_entropy`; `probabilities` adds `fewclick_p<code>`.
     `fields` are added too, in the place of any of the same names.
@@ -71,130 +53,48 @@ def write(
 
 def write_columns(path: Path, cloud: Cloud, columns: Columns) -> None:
     check_writable(path, [cloud.path] if cloud.path else [])
-    scan_format = _format_of(path)
-    with replacing(path) as partial, partial.open("wb") as file, _naming(path):
+    scan_format = format_of(path)
+    with replacing(path) as partial, partial.open("wb") as file, naming(path):
         scan_format.write(file, path, cloud, columns)
+    _tell_losses(path, cloud)
 
 
 def check_scan(path: Path | str) -> None:
     """Refuses a file that is missing, cut short or no scan at all, without reading its points."""
-    path = Path(path)
-    with naming_os_errors(path, "cannot be read"), _open(path) as file, _naming(path):
-        _format_of(path).check(file, path)
+    with opened(path := Path(path)) as file:
+        format_of(path).check(file, path)
 
 
-def describe(path: Path | str) -> dict[str, Any]:
+def describe(path: Path | str, *, units: str | None = None, up: Up = "z") -> dict[str, Any]:
     """What `fewclick info` prints. The bounds come from the points, since headers are often wrong."""
-    cloud = read(path)
-    finite = cloud.xyz if np.isfinite(cloud.xyz).all() else cloud.xyz[np.isfinite(cloud.xyz).all(axis=1)]
-    counts = np.bincount(cloud.fields.get("classification", np.empty(0, np.uint8)))
+    path, points, counts = Path(path), 0, np.zeros(MOST_CODE + 1, np.int64)
+    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    for chunk in [read(path, units=units, up=up)]:
+        points += len(chunk)
+        finite = chunk.xyz if np.isfinite(chunk.xyz).all() else chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)]
+        for axis, values in enumerate(finite.T):
+            low[axis], high[axis] = values.min(initial=low[axis]), values.max(initial=high[axis])
+        counts += np.bincount(chunk.fields.get("classification", np.empty(0, np.uint8)), minlength=len(counts))
     return {
         "scan": str(path),
-        "points": len(cloud),
-        "min": [float(axis.min()) for axis in finite.T] if len(finite) else None,
-        "max": [float(axis.max()) for axis in finite.T] if len(finite) else None,
-        "fields": list(cloud.fields),
-        **_format_of(Path(path)).describe(cloud),
-        "units_m": list(cloud.units_m),
+        "points": points,
+        "min": low.tolist() if low[0] <= high[0] else None,
+        "max": high.tolist() if low[0] <= high[0] else None,
+        "fields": list(chunk.fields),
+        **format_of(path).describe(chunk),
+        "units_m": list(chunk.units_m),
+        "up": chunk.up,
         "classes": {code: int(count) for code, count in enumerate(counts) if count},
     }
 
 
-def find_scans(patterns: Iterable[str | Path]) -> list[Path]:
-    """The scans named by files, folders and globs: in the order given, sorted within each, and each once."""
-    scans: dict[Hashable, Path] = {}
-    for pattern in patterns:
-        with naming_os_errors(pattern, "cannot be read"):
-            for scan in _expand(Path(pattern)):
-                scans.setdefault(identity(scan), scan)
-    return list(scans.values())
-
-
-def plan_outputs(scans: list[Path], folder: Path) -> list[Path]:
-    """Where in `folder` each scan's output goes, once it is known that all can be written."""
-    inputs, outputs = {identity(scan): scan for scan in scans}, mirror_in(folder, scans)
-    for output in outputs:
-        if scan := inputs.get(identity(output)):
-            raise InputError(f"{folder}: writing here would overwrite the input {scan}; choose another folder")
-        check_writable(output)
-    return outputs
-
-
-def mirror_in(folder: Path, scans: list[Path]) -> list[Path]:
-    """Each scan's place in `folder`: under its own name, and enough parent folders to be unique."""
-    parts = [Path(os.path.normpath(scan.absolute())).parts[1:] for scan in scans]
-    namesakes = defaultdict(list)
-    for names in parts:
-        namesakes[_caseless(names[-1:])].append(names)
-    depths = {name: _depth_that_tells_apart(group) for name, group in namesakes.items()}
-    outputs: dict[str, Path] = {}
-    for names in parts:
-        kept = names[-depths[_caseless(names[-1:])] :]
-        unique, copies = kept, 1
-        while _caseless(unique) in outputs:  # paths that differ only in case, or in their drive
-            copies += 1
-            unique = (str(copies), *kept)
-        outputs[_caseless(unique)] = folder.joinpath(*unique)
-    return list(outputs.values())
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if str(error).startswith(f"{path}: "):
-            raise
-        raise InputError(f"{path}{',' if str(error).startswith('row ') else ':'} {error}") from None
-
-
-def _format_of(path: Path) -> Format:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: not a known kind of scan; the name must end in {_SUFFIXES}")
-    return _FORMATS[path.suffix.lower()]
-
-
-def _open(path: Path) -> BinaryIO:
-    if not path.is_file():
-        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
-        raise InputError(f"{path}: the file is empty")
-    if start.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path}: this is a Git LFS pointer, not the scan itself; fetch it with `git lfs pull`")
-    return path.open("rb")
-
-
-def _expand(pattern: Path) -> list[Path]:
-    if os.path.isdir(pattern):  # noqa: PTH112 - Path.is_dir raises on a name that the disk cannot hold
-        if scans := _scans_among(pattern.iterdir()):
-            return scans
-        raise InputError(f"{pattern}: no {_SUFFIXES} file in this folder; for its subfolders, give '{pattern / '**'}'")
-    if os.path.lexists(pattern):
-        return [pattern]
-    if not set(str(pattern)) & set("*?["):
-        raise InputError(f"{pattern}: no such file or folder")
-    # The part that exists is literal, so `tiles [2024]/*.laz` works.
-    root = next((parent for parent in pattern.parents if os.path.lexists(parent)), Path(pattern.anchor))
-    rest = pattern.relative_to(root)
-    if rest.suffix.lower() in _FORMATS:
-        rest = rest.with_suffix("." + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in rest.suffix[1:]))
-    matches = [root / name for name in glob.glob(str(rest), root_dir=root, recursive=True)]  # noqa: PTH207
-    if scans := _scans_among(path for match in matches for path in (match.iterdir() if match.is_dir() else [match])):
-        return scans
-    raise InputError(f"{pattern}: matches no {_SUFFIXES} file")
-
-
-def _scans_among(paths: Iterable[Path]) -> list[Path]:
-    """Hidden files are left out: macOS puts a `._tile.laz` beside each `tile.laz` on foreign disks."""
-    return sorted(p for p in paths if p.suffix.lower() in _FORMATS and not p.name.startswith(".") and not p.is_dir())
-
-
-def _caseless(names: tuple[str, ...]) -> str:
-    return unicodedata.normalize("NFC", "/".join(names)).casefold()
-
-
-def _depth_that_tells_apart(paths: list[tuple[str, ...]]) -> int:
-    depths = range(1, max(map(len, paths)) + 1)
-    return max(depths, key=lambda depth: len({_caseless(names[-depth:]) for names in paths}))
+def _tell_losses(path: Path, cloud: Cloud) -> None:
+    """What a change of format leaves behind."""
+    if not cloud.path or cloud.source is None or cloud.path.suffix.lower() == path.suffix.lower():
+        return
+    old = FORMATS.get(cloud.path.suffix.lower())
+    lost = list(getattr(cloud.source, "beyond_fields", ()))
+    if old and old is not format_of(path) and (crs := old.describe(cloud)["crs"]):
+        lost.append(f"coordinate system, {crs}" + "; state its units when you read it" * (cloud.units_m != (1, 1, 1)))
+    if lost:
+        _log.warning(f"{path}: written without the input's {', '.join(lost)}")

@@ -12,14 +12,19 @@ import charset_normalizer
 
 from fewclick.core.errors import InputError
 from fewclick.io.atomic import naming_os_errors, replacing
+from fewclick.io.limits import MOST_TABLE_BYTES
 
 # Among all the world's code pages, a few accents in a table of numbers are too little to choose by.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _DELIMITERS = ",;\t| "
-_MOST_TITLE_LINES = 100
+MOST_TITLE_LINES = 100
 _UNSEEN = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{ZERO WIDTH SPACE}": "", "\ufeff": "", "\0": ""})
 # A spreadsheet would run these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
+
+
+class NoHeaderError(InputError):
+    """No line names any of the wanted columns."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,24 @@ def read_table(path: Path | str, required: Headings, optional: Headings) -> Tabl
     return Table(path, delimiter, rows)
 
 
+def read_bare_table(path: Path, columns: Sequence[str]) -> Table | None:
+    """A table with no header; None unless its first row has just these columns."""
+    lines = list(io.StringIO(_read_text(path), newline=""))
+    first = next((line for line in lines if line.strip(_DELIMITERS + "\r\n")), "")[: csv.field_size_limit()]
+    for delimiter in ";\t|, ":  # a comma may be the decimal mark of the others
+        if len(
+            next(csv.reader([first.rstrip(_DELIMITERS + "\r\n")], delimiter=delimiter, skipinitialspace=True))
+        ) == len(columns):
+            table = Table(path, delimiter, [])
+            for line, cells in _split(path, lines, 0, delimiter):
+                row = Row(line, dict(zip(columns, map(_as_typed, cells), strict=False)), False)
+                if any(cells) and (len(cells) < len(columns) or any(cells[len(columns) :])):
+                    raise table.error(row, f"{len(cells)} values where {len(columns)} are expected")
+                table.rows.extend([row] if any(cells) else [])
+            return table
+    return None
+
+
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """Text stays text when a spreadsheet opens the file, and numbers keep every digit."""
     buffer = io.StringIO()
@@ -82,13 +105,24 @@ def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence
 
 def _read_text(path: Path) -> str:
     with naming_os_errors(path, "cannot be read"):
+        if (size := path.stat().st_size) > MOST_TABLE_BYTES:
+            raise InputError(
+                f"{path}: it has {size:,} bytes, and a list of clicks or classes may have {MOST_TABLE_BYTES:,}"
+            )
         data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path}: this is a workbook or an archive; save the sheet as CSV")
+    try:
+        return decode(data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def decode(data: bytes) -> str:
     # No threshold: a table of numbers looks like noise to a judge of prose.
     text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
     if text is None:
-        raise InputError(f"{path}: this is not text in a known encoding; save it as CSV in UTF-8")
+        raise InputError("this is not text in a known encoding; save it as CSV in UTF-8")
     return str(text)
 
 
@@ -104,7 +138,7 @@ def _as_typed(cell: str) -> str:
 def _find_header(path: Path, lines: list[str], required: Headings) -> tuple[int, str, list[str]]:
     """The first line that names every required column, with the delimiter that makes it do so."""
     closest, fewest = 0, list(required)
-    for at, line in enumerate(lines[:_MOST_TITLE_LINES]):
+    for at, line in enumerate(lines[:MOST_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             cells = next(
                 csv.reader([line[: csv.field_size_limit()].strip(" \r\n")], delimiter=delimiter, skipinitialspace=True),
@@ -120,7 +154,7 @@ def _find_header(path: Path, lines: list[str], required: Headings) -> tuple[int,
     wanted = ",".join(required)
     if len(fewest) < len(required):
         raise InputError(f"{path}, row {closest + 1}: no column is called {' or '.join(fewest)}; expected {wanted}")
-    raise InputError(
+    raise NoHeaderError(
         f"{path}: {'no header was found' if lines else 'the file is empty'}; the first row must be {wanted}"
     )
 

@@ -11,7 +11,7 @@ KEEP, DROP = -1, -2
 
 @serial
 def ends_line(byte: int) -> bool:
-    return byte == _LF or byte == _CR
+    return (byte == _LF) | (byte == _CR)
 
 
 @serial

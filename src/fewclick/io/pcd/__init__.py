@@ -1,0 +1,1 @@
+"""PCD, the Point Cloud Library's format: ASCII, binary and compressed."""

@@ -1,0 +1,1 @@
+"""XYZ, ASC, TXT, CSV and PTS: one point a line."""
