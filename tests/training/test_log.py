@@ -1,8 +1,12 @@
 import csv
 
+import numpy as np
 import pytest
 
+import fewclick
 from fewclick import InputError
+from fewclick.inference.inputs import Inputs
+from fewclick.inference.tiles import network_probabilities
 from fewclick.training import log
 from fewclick.training.observer import Step
 
@@ -59,3 +63,21 @@ def test_a_log_that_cannot_be_written_does_not_stop_training(tmp_path, monkeypat
     for number in (1, 2):
         own(Step(number, 0, 0, 0, {}, None))
     assert len(warnings) == 1
+
+
+def test_observers_see_every_step_and_change_nothing(village, village_clicks, small, tmp_path):
+    options, seen = {"steps": 5, "settings": small | {"siamese": 1, "teacher_updates": ()}}, []
+
+    def observe(step):
+        features = np.zeros((3, len(step.network.feature_mean)), np.float32)
+        network_probabilities(step.network, Inputs(np.eye(3, dtype=np.float32), features))
+        seen.append(step)
+
+    watched = fewclick.train(village, village_clicks, **options, observe=observe, log=tmp_path)
+    assert [(step.number, step.done) for step in seen] == [(at, at / 5) for at in range(1, 6)]
+    assert seen[0].learning_rate < seen[1].learning_rate > seen[-1].learning_rate
+    assert [step.losses["siamese"] > 0 for step in seen] == [False, True, True, True, True]
+    for step, row in zip(seen, rows(tmp_path), strict=True):
+        assert {part: float(row[part]) for part in ("clicks", "teacher", "siamese")} == pytest.approx(step.losses, 1e-5)
+    for name, weight in fewclick.train(village, village_clicks, **options).network.weights.items():
+        np.testing.assert_array_equal(watched.network.weights[name], weight)

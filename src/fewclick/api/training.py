@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,8 @@ from fewclick.quick.model import QuickFit, fit_quick
 from fewclick.quick.propagation import Seeds
 
 if TYPE_CHECKING:
+    from fewclick.training.log import TrainingLog
+    from fewclick.training.observer import Observer
     from fewclick.training.recipe import Recipe
 
 _log = logging.getLogger("fewclick")
@@ -59,6 +62,8 @@ def train(
     checkpoint: Path | str | None = None,
     resume: bool = False,
     backend: Backend = "auto",
+    log: Path | str | None = None,
+    observe: "Observer | None" = None,
     progress: Progress = unwatched,
 ) -> Model:
     """Learns the classes of `labels` from `scans`, which may be clouds, files, folders or globs, clicked or not.
@@ -69,7 +74,8 @@ def train(
     `units` and `up` are as in `read`, and `together` says that all the scans share one coordinate system. Of scans
     with more than `held_voxels` voxels in all, a random part is learned from, and what lies around the clicks.
     The file `checkpoint` is rewritten as training goes, and the same call continues from it; with `resume`, one
-    that does not fit is an error instead of being replaced.
+    that does not fit is an error instead of being replaced. `observe` is called with each `Step` of the network,
+    and the folder `log` gets them as CSV and for TensorBoard.
     """
     began, seed, minutes = time.monotonic(), int(seed), None if minutes is None else float(minutes)
     check_backend(backend)
@@ -79,6 +85,9 @@ def train(
         raise InputError("give steps, or minutes above 0, but not both")
     given = ScanSet(gather(scans), Axes(units, up), together)
     plan = _network_recipe(recipe, {**(settings or {}), **({} if steps is None else {"steps": steps})}, minutes)
+    if plan is None and log is not None:
+        raise InputError("the quick recipe trains no network, so it has no training log")
+    journal = None if log is None else _open_log(log)
     with_patches = plan is None or plan.network.points == "patches"
     if start_from:
         _check_continuation(start_from, plan, with_patches)
@@ -115,9 +124,15 @@ def train(
         inherit(network, start_from.network.build(backend), classes.indices_of(start_from.classes))
     teacher = Teacher([piece.patches for piece in pieces if piece.patches], fit) if fit else None
     run = Run(
-        seed, minutes and 60 * minutes, time.monotonic() - began, Path(checkpoint) if checkpoint else None, resume
+        seed,
+        minutes and 60 * minutes,
+        time.monotonic() - began,
+        Path(checkpoint) if checkpoint else None,
+        resume,
+        [own for own in (journal, observe) if own is not None],
     )
-    plan = replace(plan, steps=train_network(network, lessons, teacher, plan, run, progress))
+    with closing(journal) if journal else nullcontext():
+        plan = replace(plan, steps=train_network(network, lessons, teacher, plan, run, progress))
     stored = StoredNetwork(asdict(plan.network), network.arrays())
     return replace(model, network=stored, record=record | {"settings": asdict(plan)})
 
@@ -132,6 +147,12 @@ def _network_recipe(name: str, settings: Mapping[str, Any], minutes: float | Non
     if name not in RECIPES:
         raise InputError(f"there is no recipe '{name}'; choose from {', '.join(['quick', *RECIPES])}")
     return RECIPES[name].changed(settings)
+
+
+def _open_log(folder: Path | str) -> "TrainingLog":
+    from fewclick.training.log import TrainingLog
+
+    return TrainingLog(folder)
 
 
 def _check_continuation(earlier: Model, plan: "Recipe | None", with_patches: bool) -> None:

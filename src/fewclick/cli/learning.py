@@ -79,6 +79,9 @@ def train(
     up: UpAxis = "z",
     together: Together = False,
     backend: Kernels = "auto",
+    log: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each step's loss, as CSV and for TensorBoard.")
+    ] = None,
 ) -> None:
     """Learn classes from a few clicks."""
     from fewclick.io.atomic import check_writable
@@ -112,6 +115,7 @@ def train(
                 checkpoint=checkpoint,
                 resume=resume,
                 backend=backend,
+                log=log,
                 progress=progress,
             )
     except KeyboardInterrupt:
