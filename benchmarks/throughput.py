@@ -1,12 +1,15 @@
-"""Prediction, the quick update and suggestions at scale, on copies of real classified scans.
+"""Prediction, the quick update and suggestions at scale, on copies of real classified scans. Linux only.
 
-python benchmarks/throughput.py predict TILE.laz [--points 10000000]
+python benchmarks/throughput.py predict TILE.laz [--points 10000000] [--forest FOREST.py] [--sweep SWEEP.laz]
+python benchmarks/throughput.py growth TILE.laz [--points 100000000] [--shuffled]
+python benchmarks/throughput.py seams TILE.laz [--points 5000000]
 python benchmarks/throughput.py click TILE.laz [--points 1000000]
 python benchmarks/throughput.py suggest SWEEP.laz [--scans 500]
 """
 
 import argparse
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -20,9 +23,15 @@ import numpy as np
 import fewclick
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.geometry.patches import build_patches
-from fewclick.geometry.scene import build_scene
+from fewclick.inference import mosaic as tiling
+from fewclick.inference.boxes import Box
+from fewclick.io.classes import write_classes
+from fewclick.io.spill import Scratch
+from fewclick.io.streams import open_stream
 from fewclick.quick.model import fit_quick
 from fewclick.quick.propagation import Seeds
+
+FEWCLICK = "-m", "fewclick"
 
 
 def seconds(run):
@@ -32,18 +41,34 @@ def seconds(run):
 
 
 def command(*words):
-    return seconds(lambda: subprocess.run([sys.executable, "-m", "fewclick", *map(str, words)], check=True))
+    """Seconds, and the peak memory in GB."""
+    start, child = time.perf_counter(), subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
+    _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        sys.exit(f"failed: {words}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
-def mosaic(tile, points, path):
-    """Copies of the tile, side by side."""
+def mosaic(tile, points, path, shuffled=False):
+    """Copies of the tile side by side, one after another or with every point far from the one before."""
     las = laspy.read(tile)
-    copies, size = math.ceil(points / len(las)), len(las)
-    columns, rows = np.divmod(np.arange(copies), math.isqrt(copies))
-    las.points = las.points[np.tile(np.arange(size), copies)]
-    las.X, las.Y = las.X + np.repeat(columns, size) * np.ptp(las.X), las.Y + np.repeat(rows, size) * np.ptp(las.Y)
-    las.write(path)
-    return len(las)
+    copies, width, depth = math.ceil(points / len(las)), np.ptp(las.X), np.ptp(las.Y)
+    total = copies * len(las)
+    stride = next(n for n in range(int(0.618 * total), total) if math.gcd(n, total) == 1) if shuffled else 1
+    with laspy.open(path, "w", header=las.header) as writer:
+        for first in range(0, total, 1_000_000):
+            copy, point = np.divmod(np.arange(first, min(first + 1_000_000, total)) * stride % total, len(las))
+            chunk, (column, row) = las.points[point], np.divmod(copy, math.isqrt(copies))
+            chunk.X, chunk.Y = chunk.X + column * width, chunk.Y + row * depth
+            writer.write_points(chunk)
+    return total
+
+
+def copies_of(scan, count, folder):
+    folder.mkdir()
+    for at in range(count):
+        shutil.copyfile(scan, folder / (f"copy{at}.laz" if at else scan.name))
+    return folder
 
 
 def clicks_on(scan, per_class):
@@ -51,30 +76,69 @@ def clicks_on(scan, per_class):
     return simulate_clicks(scan, fewclick.Classes.infer(map(str, codes[counts > len(scan) / 200])), per_class)
 
 
-def trained(scan, folder):
+def trained(path, folder):
     """A model of the default recipe's size; how long it trained does not change its speed."""
+    scan = fewclick.read(path)
     labels = clicks_on(scan, 5)
     fewclick.write_labels(folder / "clicks.csv", labels)
+    write_classes(folder / "classes.csv", labels.classes)
     fewclick.train(scan, labels, steps=20).save(folder / "model")
+    command(*FEWCLICK, "predict", folder / "model", path, "--out", folder / "warm")
     return folder / "model"
 
 
 def predict(args, folder):
-    model, big = trained(fewclick.read(args.scan), folder), folder / "big.laz"
+    model, big = trained(args.scan, folder), folder / "big.laz"
     points = mosaic(args.scan, args.points or 10_000_000, big)
     copy = seconds(lambda: laspy.read(big).write(folder / "copy.laz"))
-    ours = command("predict", model, big, "--out", folder / "out")
-    print(f"{points:,} points: predict {ours:.1f} s, laspy's copy {copy:.1f} s: {ours / copy:.1f}x")
+    ours, memory = command(*FEWCLICK, "predict", model, big, "--out", folder / "out")
+    print(f"{points:,} points: predict {ours:.1f} s in {memory:.2f} GB, laspy's copy {copy:.1f} s: {ours / copy:.1f}x")
+    if args.forest:
+        labels = "--labels", folder / "clicks.csv", "--classes", folder / "classes.csv"
+        command(args.forest, "train", args.scan, *labels, "--out", folder / "forest")
+        theirs, memory = command(args.forest, "predict", folder / "forest", big, "--out", folder / "theirs")
+        print(f"the forest: {theirs:.1f} s in {memory:.2f} GB, {theirs / ours:.1f}x ours")
+    if args.sweep:
+        model, sweeps = trained(args.sweep, folder), copies_of(args.sweep, args.scans, folder / "sweeps")
+        took = command(*FEWCLICK, "predict", model, sweeps, "--out", folder / "swept")[0]
+        rate = args.scans * len(fewclick.read(args.sweep)) / took
+        print(
+            f"{args.scans} sweeps: {took:.0f} s, {rate:,.0f} points a second, {rate * ours / points:.2f} of that rate"
+        )
+
+
+def growth(args, folder):
+    model, most, times = trained(args.scan, folder), args.points or 100_000_000, []
+    for wanted in (most // 10, most):
+        points = mosaic(args.scan, wanted, folder / "big.laz", args.shuffled)
+        took, memory = command(*FEWCLICK, "predict", model, folder / "big.laz", "--out", folder / "out")
+        print(f"{points:,} points: {took:.1f} s in {memory:.2f} GB", flush=True)
+        times.append(took / points)
+    print(f"ten times the points take {10 * times[1] / times[0]:.1f} times as long")
+
+
+def seams(args, folder):
+    mosaic(args.scan, args.points or 5_000_000, folder / "big.laz")
+    scan = fewclick.read(folder / "big.laz")
+    for name, clicked in (("unclicked", fewclick.read(args.scan)), ("clicked", scan)):
+        model, codes = fewclick.train(clicked, clicks_on(clicked, 5), steps=200), {}
+        for most in (len(scan), len(scan) // 16):
+            tiling.TILE_POINTS = most
+            codes[most] = model.predict(scan).codes
+        print(f"{len(scan):,} points, {name}: 16 tiles agree with one on {np.mean(np.equal(*codes.values())):.2%}")
 
 
 def click(args, folder):
     mosaic(args.scan, args.points or 1_000_000, folder / "big.laz")
     scan = fewclick.read(folder / "big.laz")
     model = fewclick.train(scan, clicks_on(scan, 10), recipe="quick")
-    scene, clicks = build_scene(scan, np.ones(len(scan), bool), model.sampling), model.clicks[scan.fingerprint]
-    patches = build_patches(scene)
-    rows = patches.patch_of_site[scene.site_of_point]
-    seeds = Seeds(rows[clicks.points], clicks.classes, np.ones_like(clicks.trust))
+    with Scratch() as scratch:
+        whole = tiling.Mosaic(model.sampling, model.classes, len(scan), scratch)
+        whole.add(open_stream(scan))
+        window, clicks = whole.window(Box()), model.clicks[scan.fingerprint]
+    patches = build_patches(window.scene)
+    rows = patches.patch_of_site[window.scene.site_of_point]
+    seeds = Seeds(rows[window.find(clicks.points)[0]], clicks.classes, np.ones_like(clicks.trust))
 
     def update():
         return fit_quick([patches], [seeds], len(model.classes), 0).probabilities[0].argmax(axis=1)[rows]
@@ -84,21 +148,22 @@ def click(args, folder):
 
 
 def suggest(args, folder):
-    model, las = trained(fewclick.read(args.scan), folder), laspy.read(args.scan)
-    (folder / "scans").mkdir()
-    las.write(folder / "scans" / args.scan.name)
-    for at in range(1, args.scans):
-        shutil.copyfile(args.scan, folder / "scans" / f"copy{at}.laz")
-    took = command("suggest", model, folder / "scans", "--labels", folder / "clicks.csv", "--out", folder / "next.csv")
-    print(f"{args.scans} scans of {len(las):,} points: suggest {took:.0f} s")
+    model, scans = trained(args.scan, folder), copies_of(args.scan, args.scans, folder / "scans")
+    took = command(*FEWCLICK, "suggest", model, scans, "--labels", folder / "clicks.csv", "--out", folder / "next.csv")[
+        0
+    ]
+    print(f"{args.scans} scans of {len(fewclick.read(args.scan)):,} points: suggest {took:.0f} s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["predict", "click", "suggest"])
+    parser.add_argument("job", choices=["predict", "growth", "seams", "click", "suggest"])
     parser.add_argument("scan", type=Path)
     parser.add_argument("--points", type=int)
     parser.add_argument("--scans", type=int, default=500)
+    parser.add_argument("--forest", type=Path, help="the rival beside the judge")
+    parser.add_argument("--sweep", type=Path, help="a small classified scan, to label many copies of")
+    parser.add_argument("--shuffled", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         globals()[args.job](args, Path(folder))

@@ -43,7 +43,10 @@ def test_y_may_be_up(quick_model, village, village_clicks, rebuilt, tmp_path):
 
     fewclick.write(tmp_path / "y.laz", rebuilt(village, xyz=turned(village.xyz)))
     model = fewclick.train(
-        tmp_path / "y.laz", Labels(turned(village_clicks.xyz), village_clicks.words), recipe="quick", up="y"
+        tmp_path / "y.laz",
+        Labels(turned(village_clicks.xyz), village_clicks.words, classes=VILLAGE_CLASSES),
+        recipe="quick",
+        up="y",
     )
     with pytest.raises(InputError, match="trained with --up y"):
         predict(model, tmp_path / "y.laz", tmp_path / "out")

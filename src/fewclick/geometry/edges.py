@@ -7,7 +7,7 @@ import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.graph import Graph
-from fewclick.geometry.jit import prange, threaded
+from fewclick.geometry.jit import prange, serial, threaded
 from fewclick.geometry.shape import eigenvalues, eigenvector
 
 _ROOT_2 = math.sqrt(2)
@@ -27,10 +27,15 @@ class Surfaces(NamedTuple):
     sizes: Ints
 
 
+@serial
 def normal_tensors(normals: Floats) -> Floats:
     """n·nᵀ as six numbers whose distances are those of the matrices. Unlike normals, these can be averaged."""
-    x, y, z = normals.T
-    return np.column_stack([x * x, y * y, z * z, _ROOT_2 * x * y, _ROOT_2 * x * z, _ROOT_2 * y * z])
+    tensors = np.empty((len(normals), 6), np.float32)
+    for at in range(len(normals)):
+        x, y, z, own = normals[at, 0], normals[at, 1], normals[at, 2], tensors[at]
+        own[0], own[1], own[2] = x * x, y * y, z * z
+        own[3], own[4], own[5] = _ROOT_2 * x * y, _ROOT_2 * x * z, _ROOT_2 * y * z
+    return tensors
 
 
 def measure_edges(graph: Graph, surfaces: Surfaces) -> tuple[Floats, Floats]:

@@ -30,7 +30,7 @@ def describe_heights(xyz: Floats) -> list[Floats]:
         _summarise(lows, tops, around, float(width), summary)
         heights = np.empty((len(xyz), len(HEIGHT_COLUMNS)), np.float32)
         _measure(xyz, column_of_point, lows, tops, summary, heights)
-        described.append(np.arcsinh(heights * _FINENESS, out=heights))
+        described.append(heights)
     return described
 
 
@@ -75,3 +75,7 @@ def _measure(xyz: Floats, column_of_point: Ints, lows: Floats, tops: Floats, sum
         ground = low[2] + own[0] + own[1] * (xyz[point, 0] - low[0]) + own[2] * (xyz[point, 1] - low[1])
         heights[point, 0], heights[point, 1] = z - ground, z - own[3]
         heights[point, 2], heights[point, 3] = own[4] - z, tops[column] - low[2]
+        for at in range(len(_FINENESS)):
+            height = heights[point, at] * _FINENESS[at]
+            size = abs(height)  # arcsinh, which the C library is several times slower at
+            heights[point, at] = np.copysign(np.log(size + np.sqrt(size * size + np.float32(1))), height)

@@ -1,7 +1,8 @@
 """Exact nearest neighbours among points that are already in Morton order.
 
-Runs of 16 points are the leaves of a tree of boxes. A leaf's points search it together, one in each vector
-lane, and keep their neighbours sorted by a chain of min and max, so that no step branches on a distance.
+Runs of 8 or 16 points are the leaves of a tree of boxes. A leaf's points search it together, one in each vector
+lane, and keep their neighbours sorted by a chain of min and max. A neighbour is one key, its squared distance and
+then its number, compared as a float64: only AVX-512 has min and max of 64-bit integers.
 """
 
 import numpy as np
@@ -9,14 +10,17 @@ from llvmlite import ir
 
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.jit import prange, serial, thread_count, threaded
-from fewclick.geometry.simd import INDEX, Emitter, Value, emitted
+from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
-_LEAF = 16
+_LEAF = max(LANES, 8)
 _AXES = 4  # x, y, z, and one along which groups lie out of each other's reach
 _GROUP_GAP = 1e15
 _EXACT_IN_FLOAT32 = 1 << 24
-_OUT_OF_REACH = int(np.float32(1e29).view(np.int32)) << 32  # a key: squared distance, then point number
-_FLOATS, _INTS, _KEYS = (ir.VectorType(kind, _LEAF) for kind in (ir.FloatType(), ir.IntType(32), INDEX))
+_NO_DENORMALS = 1 << 52  # added to every key
+_OUT_OF_REACH = (int(np.float32(1e29).view(np.int32)) << 32) + _NO_DENORMALS
+_FLOATS, _INTS, _KEYS, _DOUBLES = (
+    ir.VectorType(kind, _LEAF) for kind in (ir.FloatType(), ir.IntType(32), INDEX, ir.DoubleType())
+)
 
 
 def nearest_neighbours(xyz: Floats | Ints, k: int, groups: Ints | None = None) -> tuple[Ints, Floats]:
@@ -64,46 +68,55 @@ def _boxes(points: Floats) -> Floats:
     return boxes
 
 
-def _keys(e: Emitter, steps: list[Value], number: Value) -> Value:
-    squared = _FLOATS(None)
-    for step in steps:  # not fused, so that every CPU rounds alike
+def _squared(e: Emitter, steps: list[Value]) -> Value:
+    squared = e.builder.fmul(steps[0], steps[0])
+    for step in steps[1:]:  # not fused, so that every CPU rounds alike
         squared = e.builder.fadd(squared, e.builder.fmul(step, step))
-    bits = e.builder.zext(e.builder.bitcast(squared, _INTS), _KEYS)
-    return e.builder.or_(e.builder.shl(bits, e.splat(INDEX(32), _LEAF)), e.splat(number, _LEAF))
+    return squared
 
 
-def _lanes_improved(e: Emitter, keys: Value, best: Value) -> Value:
-    worst = e.load(e.row(best, e.plus(e.size(best, 0), -1)), _LEAF)
-    return e.builder.zext(e.builder.bitcast(e.builder.icmp_signed("<", keys, worst), ir.IntType(_LEAF)), INDEX)
+def _lanes_within_reach(e: Emitter, squared: Value, queries: Value) -> Value:
+    """The row after the axes of `queries` holds the squared distance to each one's last neighbour so far."""
+    within = e.builder.fcmp_ordered("<=", squared, e.load(e.row(queries, INDEX(_AXES)), _LEAF))
+    return e.builder.zext(e.builder.bitcast(within, ir.IntType(_LEAF)), INDEX)
 
 
 @emitted
-def _reaches(e: Emitter, queries: Value, best: Value, boxes: Value, node: Value) -> Value:
+def _reaches(e: Emitter, queries: Value, boxes: Value, node: Value) -> Value:
     """Whether the box of `node` could hold a better neighbour for any query."""
     b, gaps = e.builder, []
     for axis in range(_AXES):
         query = e.load(e.row(queries, INDEX(axis)), _LEAF)
         low, high = (e.splat(b.load(e.offset(e.row(boxes, node), at)), _LEAF) for at in (axis, _AXES + axis))
-        closest = b.select(b.fcmp_ordered("<", query, low), low, query)
-        gaps.append(b.fsub(query, b.select(b.fcmp_ordered(">", query, high), high, closest)))
-    return _lanes_improved(e, _keys(e, gaps, INDEX(0)), best)
+        gaps.append(b.fsub(query, e.minimum(e.maximum(query, low), high)))
+    return _lanes_within_reach(e, _squared(e, gaps), queries)
 
 
 @emitted
 def _offer(e: Emitter, queries: Value, best: Value, points: Value, point: Value, first_query: Value) -> None:
     """Insert `point` into the sorted neighbours of every query but itself."""
     b = e.builder
+
+    def each(number: int) -> Value:
+        return e.splat(INDEX(number), _LEAF)
+
     steps = [
         b.fsub(e.load(e.row(queries, INDEX(axis)), _LEAF), e.splat(b.load(e.offset(e.row(points, point), axis)), _LEAF))
         for axis in range(_AXES)
     ]
-    itself = b.icmp_signed("==", _KEYS(list(range(_LEAF))), e.splat(b.sub(point, first_query), _LEAF))
-    keys = b.select(itself, e.splat(INDEX(_OUT_OF_REACH), _LEAF), _keys(e, steps, point))
-    carried = e.variable(keys)
-    with e.when(_lanes_improved(e, keys, best), "!=", 0), e.loop(INDEX(0), e.size(best, 0)) as (rank, _):
-        held, offered = e.load(e.row(best, rank), _LEAF), b.load(carried)
-        e.store(e.least(held, offered), e.row(best, rank))
-        b.store(e.most(held, offered), carried)
+    squared = _squared(e, steps)
+    with e.when(_lanes_within_reach(e, squared, queries), "!=", 0):
+        keys = b.shl(b.zext(b.bitcast(squared, _INTS), _KEYS), each(32))
+        keys = b.add(keys, e.splat(e.plus(point, _NO_DENORMALS), _LEAF))
+        itself = b.icmp_signed("==", _KEYS(list(range(_LEAF))), e.splat(b.sub(point, first_query), _LEAF))
+        offered = b.bitcast(b.select(itself, each(_OUT_OF_REACH), keys), _DOUBLES)
+        displaced = e.variable(offered)
+        with e.loop(INDEX(0), e.size(best, 0)) as (rank, _):
+            held = b.bitcast(e.load(e.row(best, rank), _LEAF), _DOUBLES)
+            e.store(e.minimum(held, b.load(displaced)), e.row(best, rank))
+            b.store(e.maximum(held, offered), displaced)
+        last = b.sub(e.load(e.row(best, e.plus(e.size(best, 0), -1)), _LEAF), each(_NO_DENORMALS))
+        e.store(b.trunc(b.lshr(last, each(32)), _INTS), e.row(queries, INDEX(_AXES)))
 
 
 @serial
@@ -112,6 +125,7 @@ def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best
     for lane in range(_LEAF):
         for axis in range(_AXES):
             queries[axis, lane] = points[min(first + lane, len(points) - 1), axis]
+        queries[_AXES, lane] = 1e29
         for rank in range(len(best)):
             best[rank, lane] = _OUT_OF_REACH
     # The leaf itself is searched first, then the sibling of each of its ancestors, nearest first.
@@ -124,7 +138,7 @@ def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best
     while depth >= 0:
         node = stack[depth]
         depth -= 1
-        if not _reaches((queries, best, boxes, node)):
+        if not _reaches((queries, boxes, node)):
             continue
         if node < leaves:
             stack[depth + 1], stack[depth + 2] = 2 * node + 1, 2 * node
@@ -138,7 +152,7 @@ def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best
 def _search(points: Floats, boxes: Floats, neighbours: Ints, squared_bits: Ints, threads: int) -> None:
     k, leaves, run = neighbours.shape[1], -(-len(points) // _LEAF), 16
     for thread in prange(threads):
-        queries, best = np.empty((_AXES, _LEAF), np.float32), np.empty((k, _LEAF), np.int64)
+        queries, best = np.empty((_AXES + 1, _LEAF), np.float32), np.empty((k, _LEAF), np.int64)
         stack = np.empty(128, np.int64)
         for first_leaf in range(thread * run, leaves, threads * run):
             for leaf in range(first_leaf, min(first_leaf + run, leaves)):
@@ -147,4 +161,4 @@ def _search(points: Floats, boxes: Floats, neighbours: Ints, squared_bits: Ints,
                     for rank in range(k):
                         key = best[rank, point - leaf * _LEAF]
                         neighbours[point, rank] = key & 0xFFFFFFFF if key < _OUT_OF_REACH else -1
-                        squared_bits[point, rank] = key >> 32 if key < _OUT_OF_REACH else 0x7F800000
+                        squared_bits[point, rank] = (key - _NO_DENORMALS) >> 32 if key < _OUT_OF_REACH else 0x7F800000

@@ -40,9 +40,6 @@ class Emitter:
     def least(self, a: Value, b: Value) -> Value:
         return self.builder.select(self.builder.icmp_signed("<", a, b), a, b)
 
-    def most(self, a: Value, b: Value) -> Value:
-        return self.builder.select(self.builder.icmp_signed("<", a, b), b, a)
-
     def size(self, array: Value, axis: int) -> Value:
         return self.builder.extract_value(array.shape, axis)
 
@@ -67,9 +64,20 @@ class Emitter:
         return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
     def multiply_add(self, a: Value, b: Value, c: Value) -> Value:
-        name = f"llvm.fmuladd.v{a.type.count}{a.type.element.intrinsic_name}"
-        kind = ir.FunctionType(a.type, [a.type] * 3)
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), [a, b, c])
+        return self._call("fmuladd", [a, b, c])
+
+    def minimum(self, a: Value, b: Value) -> Value:
+        """Of floats that are not NaN. Storing a `select` instead can become a masked store, which AMD does slowly."""
+        return self._call("minnum", [a, b], ("nnan", "nsz"))
+
+    def maximum(self, a: Value, b: Value) -> Value:
+        return self._call("maxnum", [a, b], ("nnan", "nsz"))
+
+    def _call(self, operation: str, vectors: list[Value], flags: tuple[str, ...] = ()) -> Value:
+        vector = vectors[0].type
+        name, kind = f"llvm.{operation}.v{vector.count}{vector.element.intrinsic_name}", [vector] * len(vectors)
+        function = cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(vector, kind), name)
+        return self.builder.call(function, vectors, fastmath=flags)
 
     def variable(self, initial: Value) -> Value:
         """A slot that LLVM promotes to a register."""
