@@ -1,1 +1,1 @@
-"""Generated scenes."""
+"""Generated scenes, published data sets, and clicks simulated from their truth."""

@@ -1,0 +1,51 @@
+"""Any folder of labelled scans."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fewclick.core.axes import Axes
+from fewclick.core.classes import MOST_CODE
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+from fewclick.datasets.collection import Entry, Part, subfolders
+from fewclick.datasets.pointcept import is_prepared, read_prepared
+from fewclick.io.scans import find_scans, read
+
+_HELD_OUT_FOLDERS = "val", "validation", "test"
+_HELD_OUT = slice(1, None, 4)
+
+
+def find_labelled(folder: Path, merged: Mapping[int, int], axes: Axes) -> tuple[Part, Part]:
+    """The scans to click and those to hold out: as its subfolders say, or else every fourth, from the second on."""
+    inside = {own.name.lower(): own for own in subfolders(folder)}
+    codes = np.arange(MOST_CODE + 1, dtype=np.uint8)
+    codes[list(merged)] = list(merged.values())
+
+    def load(path: Path) -> Cloud:
+        cloud = read_prepared(path).measured_by(axes) if path.is_dir() else read(path, units=axes.units, up=axes.up)
+        if "classification" not in cloud.fields:
+            raise InputError(f"{path}: has no labels; expected a field such as classification or label")
+        cloud.fields["classification"] = codes[cloud.fields["classification"]]
+        return cloud
+
+    def entries(home: Path) -> list[Entry]:
+        paths = [own for own in subfolders(home) if is_prepared(own)] or _scans_in(home)
+        return [Entry(path.relative_to(folder).as_posix(), partial(load, path)) for path in paths]
+
+    if "train" in inside:
+        other = next((inside[name] for name in _HELD_OUT_FOLDERS if name in inside), None)
+        return Part("train", entries(inside["train"])), Part("held out", entries(other) if other else [])
+    clicked = entries(folder)
+    held_out = clicked[_HELD_OUT]
+    del clicked[_HELD_OUT]
+    return Part("train", clicked), Part("held out", held_out)
+
+
+def _scans_in(folder: Path) -> list[Path]:
+    try:
+        return find_scans([folder])
+    except InputError:
+        raise InputError(f"{folder}: expected labelled scans here, or in the folders train and test") from None
