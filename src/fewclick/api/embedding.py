@@ -1,0 +1,38 @@
+"""A model's embeddings of some points of a scan."""
+
+import numpy as np
+
+from fewclick.api.model import Model
+from fewclick.core.arrays import Floats, Ints
+from fewclick.core.backend import Backend
+from fewclick.core.cloud import Cloud
+from fewclick.geometry.patches import build_patches
+from fewclick.inference.inputs import Inputs
+from fewclick.inference.mosaic import Mosaic
+from fewclick.io.spill import Scratch
+from fewclick.io.streams import open_stream
+
+_TILE_POINTS = 500_000
+
+
+def embed_points(model: Model, cloud: Cloud, points: Ints, backend: Backend = "auto") -> Floats:
+    """A row for each of these distinct `points`, which is 0 if the point cannot be predicted."""
+    from fewclick.inference.embeddings import network_embeddings
+
+    assert model.network is not None
+    network, order = model.network.build(backend), np.argsort(points)
+    embeddings = np.zeros((len(points), network.head.classifier.in_features), np.float32)
+    with Scratch() as scratch:
+        mosaic = Mosaic(model.sampling, model.classes, len(cloud), scratch)
+        mosaic.add(open_stream(cloud))
+        for window in map(mosaic.window, mosaic.tiles(_TILE_POINTS)):
+            found, places = window.find(points[order])
+            own = window.own[found]
+            units = window.scene.site_of_point[found[own]]
+            if model.reads_patches:
+                patches = build_patches(window.scene)
+                inputs, units = Inputs.of_patches(patches), patches.patch_of_site[units]
+            else:
+                inputs = Inputs.of_sites(window.scene)
+            embeddings[order[places[own]]] = network_embeddings(network, inputs)[units]
+    return embeddings
