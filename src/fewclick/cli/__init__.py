@@ -9,7 +9,7 @@ from fewclick.cli.terminal import complain, show_log
 from fewclick.core.errors import InputError
 
 # Each module adds its commands, in the order that `--help` lists them.
-for _module in ("learning", "page", "labelling", "inspection", "evaluation", "field"):
+for _module in ("learning", "page", "labelling", "inspection", "evaluation", "field", "benchmark"):
     importlib.import_module(f"fewclick.cli.{_module}")
 
 
