@@ -1,45 +1,92 @@
-"""`fewclick.evaluate`: predicted scans against scans that hold the truth."""
+"""`fewclick.evaluate`: predicted scans against scans that hold the truth, point by point or object by object."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
+from fewclick.api.classified import classification, every_class, measured, path_of, without
+from fewclick.api.inventory import find_objects
 from fewclick.api.sources import Scans, Source, gather, load
 from fewclick.core.arrays import Ints
-from fewclick.core.classes import Classes
+from fewclick.core.axes import Up
+from fewclick.core.classes import MOST_CODE, Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.core.metrics import Score, count_confusion, score_confusion
+from fewclick.core.metrics import ObjectComparison, Score, compare_objects, count_confusion, score_confusion
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.io.scans import mirror_in
 
+Counterpart = Path | str | Cloud
+
 
 def evaluate(
-    predicted: Scans, truth: Path | str | Cloud, classes: Classes | None = None, progress: Progress = unwatched
+    predicted: Scans, truth: Counterpart, classes: Classes | None = None, progress: Progress = unwatched
 ) -> Score:
     """One confusion matrix over all scans. `truth` is a folder with scans of the same names, or the one scan."""
+    return score_confusion(confusion_of(predicted, truth, progress), classes)
+
+
+def confusion_of(predicted: Scans, truth: Counterpart, progress: Progress = unwatched) -> Ints:
     sources = gather(predicted)
-    pairs = list(zip(sources, _truths(sources, truth), strict=True))
+    pairs = list(zip(sources, counterparts(sources, truth), strict=True))
     confusions = (_compare(load(ours), load(true)) for ours, true in tracked(pairs, "Scoring", progress))
-    return score_confusion(sum(confusions, np.zeros((1, 1), np.int64)), classes)
+    return sum(confusions, np.zeros((1, 1), np.int64))
 
 
-def _truths(sources: list[Source], truth: Path | str | Cloud) -> list[Source]:
-    if not isinstance(truth, Cloud) and Path(truth).is_dir():
-        paths = [source if isinstance(source, Path) else source.path or Path("the scan") for source in sources]
-        return gather(mirror_in(Path(truth), paths))
-    truths = gather(truth)
-    if len(truths) != 1 or len(sources) != 1:
-        raise InputError(f"{truth}: for several scans, the truth must be a folder with files of the same names")
-    return truths
+def evaluate_objects(
+    predicted: Scans,
+    truth: Counterpart,
+    classes: Classes | None = None,
+    *,
+    before: Counterpart | None = None,
+    exclude: Collection[str | int] = (),
+    radius_m: float | None = None,
+    units: str | None = None,
+    up: Up = "z",
+    progress: Progress = unwatched,
+) -> ObjectComparison:
+    """The objects are those of the scans `before` a correction, or else of the `predicted` ones.
+
+    An object's truth, and its class after, are those of most of its points. If its truth is outside `classes` it is
+    not scored; if its truth is a class to `exclude`, it is wrong.
+    """
+    sources, named = gather(predicted), classes or every_class()
+    earlier, kept = sources if before is None else counterparts(sources, before), without(named, exclude)
+    parts = []
+    triples = list(zip(sources, earlier, counterparts(sources, truth), strict=True))
+    for triple in tracked(triples, "Scoring objects", progress):
+        after, first, true = (measured(source, units, up) for source in triple)
+        objects = find_objects(first, classes=classes, exclude=exclude, radius_m=radius_m)
+        assert objects.members is not None
+        true_codes, after_codes = (objects.members.majorities(_codes_beside(first, own)) for own in (true, after))
+        own = true_codes, np.array(objects.classes.codes, np.int64)[objects.labels], after_codes, objects.confidence
+        parts.append([values[np.isin(true_codes, named.codes)] for values in own])
+    true_codes, before_codes, after_codes, confidence = map(np.concatenate, zip(*parts, strict=True))
+    return compare_objects(true_codes, before_codes, after_codes, confidence, kept.codes)
+
+
+def counterparts(sources: list[Source], place: Counterpart) -> list[Source]:
+    """Each scan's namesake in a folder, or the one scan that is given."""
+    if not isinstance(place, Cloud) and Path(place).is_dir():
+        return gather(mirror_in(Path(place), [path_of(source) for source in sources]))
+    others = gather(place)
+    if len(others) != 1 or len(sources) != 1:
+        raise InputError(f"{place}: for several scans, this must be a folder with files of the same names")
+    return others
 
 
 def _compare(ours: Cloud, true: Cloud) -> Ints:
-    if len(ours) != len(true):
-        raise InputError(f"{ours.name}: has {len(ours):,} points, but its truth {true.name} has {len(true):,}")
-    if not np.allclose(ours.xyz * ours.units_m, true.xyz * true.units_m, rtol=0, atol=0.02, equal_nan=True):
-        raise InputError(f"{ours.name}: its points are not those of {true.name}, or not in the same order")
-    for cloud in (ours, true):
-        if "classification" not in cloud.fields:
-            raise InputError(f"{cloud.name}: has no classification")
-    return count_confusion(true.fields["classification"], ours.fields["classification"])
+    return count_confusion(_codes_beside(ours, true), classification(ours))
+
+
+def _codes_beside(ours: Cloud, other: Cloud) -> Ints:
+    """The classes of `other`, which must have the same points."""
+    if len(ours) != len(other):
+        raise InputError(f"{ours.name}: has {len(ours):,} points, but {other.name} has {len(other):,}")
+    if not np.allclose(ours.xyz * ours.units_m, other.xyz * other.units_m, rtol=0, atol=0.02, equal_nan=True):
+        raise InputError(f"{ours.name}: its points are not those of {other.name}, or not in the same order")
+    codes = classification(other)
+    if len(codes) and not 0 <= codes.min() <= codes.max() <= MOST_CODE:
+        raise InputError(f"{other.name}: class codes run from 0 to {MOST_CODE}; got {codes.min()} to {codes.max()}")
+    return codes

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Prior:
     radius_m: float
     reach_m: float
     least_points: int
-    source: str = field(default="")
+    source: str = ""
 
     def __repr__(self) -> str:
         return f"<Prior: {', '.join(self.names)}; {self.counts().objects.sum():,} objects>"
@@ -95,16 +95,22 @@ class Prior:
         return indices
 
 
-def count_objects(objects: Objects, reach_m: float) -> tuple[Counts, Ints]:
-    """One scan's counts, and its sizes."""
-    size = len(objects.classes)
-    a, b = objects.labels[adjacent_pairs(objects.centres, reach_m)].T
-    once = np.bincount(a * size + b, minlength=size**2).reshape(size, size)
-    bins = np.empty(0, np.int64)
-    if objects.boxes is not None:
-        bins = np.ravel((2 * objects.labels[:, None] + [0, 1]) * SIZE_BINS + size_bins(objects.boxes))
-    sizes = np.bincount(bins, minlength=size * 2 * SIZE_BINS).reshape(size, 2, SIZE_BINS)
-    return Counts(1, np.bincount(objects.labels, minlength=size), once + once.T), sizes
+def count_prior(
+    scenes: Sequence[Objects], scene_types: Sequence[str], radius_m: float, reach_m: float, least_points: int
+) -> Prior:
+    """The scenes must all have the same classes."""
+    classes, spellings, by_type = scenes[0].classes, _first_spellings(scene_types), dict[str, Counts]()
+    size, bins = len(classes), [np.empty(0, np.int64)]
+    for objects, scene_type in zip(scenes, scene_types, strict=True):
+        a, b = objects.labels[adjacent_pairs(objects.centres, reach_m)].T
+        once = np.bincount(a * size + b, minlength=size**2).reshape(size, size)
+        counts = Counts(1, np.bincount(objects.labels, minlength=size), once + once.T)
+        name = spellings[name_key(scene_type)]
+        by_type[name] = by_type[name] + counts if name in by_type else counts
+        if objects.boxes is not None:
+            bins.append(np.ravel((2 * objects.labels[:, None] + [0, 1]) * SIZE_BINS + size_bins(objects.boxes)))
+    sizes = np.bincount(np.concatenate(bins), minlength=size * 2 * SIZE_BINS).reshape(size, 2, SIZE_BINS)
+    return Prior(classes.names, classes.codes, by_type, sizes, float(radius_m), float(reach_m), least_points)
 
 
 def size_bins(boxes: Floats) -> Ints:

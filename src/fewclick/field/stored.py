@@ -1,6 +1,7 @@
 """Priors on disk: JSON of raw counts."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -86,7 +87,7 @@ def write_prior(path: Path | str, prior: Prior) -> None:
         partial.write_bytes(f"{{\n{lines}\n}}\n".encode())
 
 
-def check_prior_target(path: Path, inputs: list[Path]) -> None:
+def check_prior_target(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuses to put a prior in the place of an input, or of a scan or a model, as a slip after `--out` would."""
     check_writable(path, inputs)
     with naming_os_errors(path, "cannot be written"):

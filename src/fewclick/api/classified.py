@@ -1,0 +1,80 @@
+"""What a scan that is already classified says of its points: their classes, and perhaps their probabilities."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from fewclick.api.sources import Source, load
+from fewclick.core.arrays import Floats, Ints
+from fewclick.core.axes import Up
+from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.cloud import Cloud
+from fewclick.core.errors import InputError
+from fewclick.field.objects import check_probabilities
+from fewclick.geometry.scene import usable_points
+from fewclick.io.scans import read
+
+_PROBABILITY = re.compile(r"fewclick_p(0|[1-9]\d{0,2})")
+
+
+def measured(source: Source | str, units: str | None, up: Up) -> Cloud:
+    """`units` and `up` are for files; a cloud has its own."""
+    return read(source, units=units, up=up) if isinstance(source, Path | str) else load(source)
+
+
+def path_of(source: Source) -> Path:
+    return source if isinstance(source, Path) else source.path or Path("the scan")
+
+
+def classification(cloud: Cloud) -> Ints:
+    if "classification" not in cloud.fields:
+        raise InputError(f"{cloud.name}: has no classification")
+    return cloud.fields["classification"]
+
+
+def every_class() -> Classes:
+    """What codes mean when there is no classes file: all but 0, under their standard names or their numbers."""
+    return Classes.infer(map(str, range(1, MOST_CODE + 1)))
+
+
+def without(classes: Classes, excluded: Collection[str | int]) -> Classes:
+    dropped = {word: classes.find(str(word)) for word in excluded}
+    if unknown := [word for word in dropped if dropped[word] is None]:
+        known = "; give --classes, or its code" if len(classes) == MOST_CODE else f" among {', '.join(classes.names)}"
+        raise InputError(f"there is no class '{unknown[0]}' to exclude{known}")
+    if not (kept := classes.select(at for at in range(len(classes)) if at not in dropped.values())):
+        raise InputError("every class is excluded")
+    return kept
+
+
+def point_labels(cloud: Cloud, codes: Ints, classes: Classes, wanted: Classes) -> Ints:
+    """Each point's place in `classes`; −1 if it is withheld, or if its code is not `wanted`."""
+    places = np.full(MOST_CODE + 2, -1, np.int16)
+    for at, code in enumerate(classes.codes):
+        places[code] = at if code in wanted.codes else -1
+    if codes.dtype != np.uint8:
+        codes = np.where((codes >= 0) & (codes <= MOST_CODE), codes, -1).astype(np.int64)
+    return np.where(usable_points(cloud, classes), places[codes], -1)
+
+
+def probability_codes(cloud: Cloud) -> list[int]:
+    """The classes that have a field `fewclick_p<code>`."""
+    codes = (int(match[1]) for match in map(_PROBABILITY.fullmatch, cloud.fields) if match)
+    return sorted(code for code in codes if code <= MOST_CODE)
+
+
+def stated_probabilities(cloud: Cloud, codes: Collection[int]) -> Floats:
+    """Points × codes. Zero for a code that has no field."""
+    table = np.zeros((len(cloud), len(codes)), np.float32)
+    for column, code in enumerate(codes):
+        table[:, column] = cloud.fields.get(f"fewclick_p{code}", 0)
+    return checked_probabilities(table, cloud.name)
+
+
+def checked_probabilities(table: Floats, source: str) -> Floats:
+    """Rows that hold a NaN become zeros, in place: such a point was not predicted."""
+    table[np.isnan(table.sum(axis=1))] = 0
+    check_probabilities(table, source)
+    return table
