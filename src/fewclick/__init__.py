@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fewclick.api.demonstration import demo as demo
     from fewclick.api.evaluation import evaluate as evaluate
     from fewclick.api.evaluation import evaluate_objects as evaluate_objects
+    from fewclick.api.evaluation import evaluate_with_report as evaluate_with_report
     from fewclick.api.inventory import find_objects as find_objects
     from fewclick.api.model import Model as Model
     from fewclick.api.priors import learn_prior as learn_prior
@@ -47,6 +48,7 @@ _HOMES = {
     "demo": "api.demonstration",
     "evaluate": "api.evaluation",
     "evaluate_objects": "api.evaluation",
+    "evaluate_with_report": "api.evaluation",
     "find_objects": "api.inventory",
     "learn_prior": "api.priors",
     "learn_prior_from_objects": "api.priors",

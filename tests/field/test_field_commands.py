@@ -141,7 +141,7 @@ def test_names_stay_text(run):
     assert run(f"{LEARN} --scene-type '$^$' --out p.json")[0] == run("prior show p.json --plot p.png")[0] == 0
     assert run("evaluate said --truth truth --classes classes.csv --report r.html")[0] == 0
     page = Path("r.html").read_text("utf-8")
-    assert "<b>" not in page and "&lt;b&gt;" in page and "'=1+1" in Path("o.csv").read_text()
+    assert "<b>$" not in page and "&lt;b&gt;" in page and "'=1+1" in Path("o.csv").read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,28 @@
 """`fewclick.evaluate`: predicted scans against scans that hold the truth, point by point or object by object."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fewclick.api.classified import classification, every_class, measured, path_of, without
 from fewclick.api.inventory import find_objects
-from fewclick.api.sources import Scans, Source, gather, load
+from fewclick.api.sources import Scans, Source, gather, load, scan_names
 from fewclick.core.arrays import Ints
 from fewclick.core.axes import Up
+from fewclick.core.backend import Backend
 from fewclick.core.classes import MOST_CODE, Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.metrics import ObjectComparison, Score, compare_objects, count_confusion, score_confusion
 from fewclick.core.progress import Progress, tracked, unwatched
-from fewclick.io.scans import mirror_in
+from fewclick.io.atomic import check_writable, replacing
+from fewclick.io.scans import find_truths
+
+if TYPE_CHECKING:
+    from fewclick.api.model import Model
 
 Counterpart = Path | str | Cloud
 
@@ -24,14 +31,52 @@ def evaluate(
     predicted: Scans, truth: Counterpart, classes: Classes | None = None, progress: Progress = unwatched
 ) -> Score:
     """One confusion matrix over all scans. `truth` is a folder with scans of the same names, or the one scan."""
-    return score_confusion(confusion_of(predicted, truth, progress), classes)
+    confusions = (
+        _compare(load(ours), load(true)) for ours, true in tracked(_pairs(predicted, truth), "Scoring", progress)
+    )
+    return score_confusion(sum(confusions, np.zeros((1, 1), np.int64)), classes)
 
 
-def confusion_of(predicted: Scans, truth: Counterpart, progress: Progress = unwatched) -> Ints:
-    sources = gather(predicted)
-    pairs = list(zip(sources, counterparts(sources, truth), strict=True))
-    confusions = (_compare(load(ours), load(true)) for ours, true in tracked(pairs, "Scoring", progress))
-    return sum(confusions, np.zeros((1, 1), np.int64))
+def evaluate_with_report(
+    path: Path | str,
+    predicted: Scans,
+    truth: Counterpart,
+    classes: Classes | None = None,
+    *,
+    objects: ObjectComparison | None = None,
+    models: Sequence["Model | Path | str"] = (),
+    backend: Backend = "auto",
+    units: str | None = None,
+    up: Up = "z",
+    progress: Progress = unwatched,
+) -> Score:
+    """As `evaluate`, and writes one HTML page. `models` are stages of a training, the earliest first."""
+    from fewclick.api.reporting import name_stages, write_report  # scores alone need no plotting library
+    from fewclick.report.compared import Compared
+    from fewclick.report.objects import with_objects
+
+    def compared(name: str, ours: Source, true: Source) -> Compared:
+        cloud = measured(ours, units, up)
+        return Compared(
+            name or cloud.name, cloud, _codes_beside(cloud, measured(true, units, up)), classification(cloud)
+        )
+
+    check_report_target(Path(path))
+    pairs = _pairs(predicted, truth)
+    names = scan_names([ours for ours, _ in pairs])
+    scans = [partial(compared, name, *pair) for name, pair in zip(names, pairs, strict=True)]
+    title = f"Scores of {names[0] or 'the scan'}" if len(names) == 1 else f"Scores of {len(names):,} scans"
+    with replacing(path) as page:
+        score = write_report(page, title, scans, classes, name_stages(models), backend, progress)
+        if objects:
+            page.write_bytes(with_objects(page.read_bytes().decode(), objects).encode())
+    return score
+
+
+def check_report_target(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: the report's name must end in .html")
+    check_writable(path)
 
 
 def evaluate_objects(
@@ -52,9 +97,9 @@ def evaluate_objects(
     not scored; if its truth is a class to `exclude`, it is wrong.
     """
     sources, named = gather(predicted), classes or every_class()
-    earlier, kept = sources if before is None else counterparts(sources, before), without(named, exclude)
+    earlier, kept = sources if before is None else _counterparts(sources, before), without(named, exclude)
     parts = []
-    triples = list(zip(sources, earlier, counterparts(sources, truth), strict=True))
+    triples = list(zip(sources, earlier, _counterparts(sources, truth), strict=True))
     for triple in tracked(triples, "Scoring objects", progress):
         after, first, true = (measured(source, units, up) for source in triple)
         objects = find_objects(first, classes=classes, exclude=exclude, radius_m=radius_m)
@@ -66,14 +111,19 @@ def evaluate_objects(
     return compare_objects(true_codes, before_codes, after_codes, confidence, kept.codes)
 
 
-def counterparts(sources: list[Source], place: Counterpart) -> list[Source]:
+def _counterparts(sources: list[Source], place: Counterpart) -> list[Source]:
     """Each scan's namesake in a folder, or the one scan that is given."""
     if not isinstance(place, Cloud) and Path(place).is_dir():
-        return gather(mirror_in(Path(place), [path_of(source) for source in sources]))
+        return gather(find_truths(Path(place), [path_of(source) for source in sources]))
     others = gather(place)
     if len(others) != 1 or len(sources) != 1:
         raise InputError(f"{place}: for several scans, this must be a folder with files of the same names")
     return others
+
+
+def _pairs(predicted: Scans, truth: Counterpart) -> list[tuple[Source, Source]]:
+    sources = gather(predicted)
+    return list(zip(sources, _counterparts(sources, truth), strict=True))
 
 
 def _compare(ours: Cloud, true: Cloud) -> Ints:

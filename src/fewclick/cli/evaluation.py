@@ -10,7 +10,7 @@ from typer import Argument, Option
 import fewclick
 from fewclick.cli.field_options import Excluded, Radius
 from fewclick.cli.field_summaries import comparison_summary
-from fewclick.cli.options import AsJson, ClassesFile, Units, UpAxis, app
+from fewclick.cli.options import AsJson, ClassesFile, Kernels, Units, UpAxis, app
 from fewclick.cli.summaries import score_summary
 from fewclick.cli.terminal import say, watching
 from fewclick.core.errors import InputError
@@ -22,7 +22,11 @@ def evaluate(
     truth: Annotated[Path, Option(metavar="DIR", help="Scans of the same names, with the true classes.")],
     classes: ClassesFile = None,
     as_json: AsJson = False,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with every table.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of tables and pictures.")] = None,
+    models: Annotated[
+        list[Path] | None,
+        Option("--model", metavar="MODEL", help="Examine it in the report. Repeatable, earliest first."),
+    ] = None,
     by_object: Annotated[bool, Option("--objects", help="Score objects too.")] = False,
     before: Annotated[
         Path | None, Option(metavar="DIR", help="The scans before refining: count the objects fixed and broken.")
@@ -31,15 +35,16 @@ def evaluate(
     radius: Radius = None,
     units: Units = None,
     up: UpAxis = "z",
+    backend: Kernels = "auto",
 ) -> None:
     """Score labelled scans against the truth."""
-    from fewclick.api.evaluation import confusion_of
-    from fewclick.core.metrics import score_confusion
-    from fewclick.report.scores import check_report_target, save_report
+    from fewclick.api.evaluation import check_report_target
 
     named, objects = fewclick.read_classes(classes) if classes else None, None
     if (exclude or radius is not None) and not (by_object or before):
         raise InputError("--exclude and --radius are about objects; add --objects or --before")
+    if models and not report:
+        raise InputError("--model is for the report; add --report FILE.html")
     if report:
         check_report_target(report)
     with watching() as progress:
@@ -55,10 +60,21 @@ def evaluate(
                 up=up,
                 progress=progress,
             )
-        confusion = confusion_of(predicted, truth, progress)
-    score = score_confusion(confusion, named)
-    if report:
-        save_report(report, confusion, named, objects)
+        if report:
+            score = fewclick.evaluate_with_report(
+                report,
+                predicted,
+                truth,
+                named,
+                objects=objects,
+                models=models or (),
+                backend=backend,
+                units=units,
+                up=up,
+                progress=progress,
+            )
+        else:
+            score = fewclick.evaluate(predicted, truth, named, progress)
     if as_json:
         say(json.dumps(asdict(score) | ({"objects": asdict(objects)} if objects else {})))
     else:
