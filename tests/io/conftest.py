@@ -1,5 +1,6 @@
 """LAS files built and taken apart with `struct` alone, so that nothing here shares a mistake with the reader."""
 
+import logging
 import struct
 from types import SimpleNamespace
 
@@ -135,3 +136,11 @@ def laz_bytes(tmp_path_factory):
     path = tmp_path_factory.mktemp("laz") / "scan.laz"
     scan.write(path)
     return path.read_bytes()
+
+
+@pytest.fixture
+def told(caplog, monkeypatch):
+    """All that the user has been told so far."""
+    monkeypatch.setattr(logging.getLogger("fewclick"), "propagate", True)
+    caplog.set_level(logging.INFO, "fewclick")
+    return lambda: caplog.text

@@ -3,11 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.scans import describe, find_scans, plan_outputs, write
+from fewclick.io.scans import describe, find_scans, find_truths, plan_outputs, write
 
 
 @pytest.fixture
@@ -98,3 +99,57 @@ def test_an_output_that_is_an_input_is_refused(tree, folder):
 def test_a_file_is_no_output_folder(tree):
     with pytest.raises(InputError, match=r"b\.txt is not a folder"):
         plan_outputs(find_scans(["in"]), Path("in/b.txt"))
+
+
+def test_side_files_are_not_taken_for_scans(tmp_path, told):
+    random = np.random.default_rng(0)
+    cloud, few = Cloud(random.normal(size=(300, 3)), classification=random.choice([2, 6], 300)), Cloud([[1, 2, 3]])
+    scans = [tmp_path / f"scan.{own}" for own in ("bin", "csv", "laz", "npy", "npz", "txt")]
+    for path in scans:
+        write(path, cloud)
+    write(tile := tmp_path / "tile.csv", Cloud(few.xyz, classification=[2]))
+    write(tmp_path / "control.csv", few)
+    texts = {
+        "README.txt": "Scanned in 2024 with 3 stations.\n",
+        "classes.csv": "code,name\n2,ground\n",
+        "mine.csv": "scan,x,y,z,class\n" + "scan.laz,1,2,3,2\n" * 300,
+        "more.csv": "x,y,z,class\n" + "1,2,3,2\n" * 300,
+        "list.txt": "ground,1,2,3\n" * 300,
+        "calib.txt": "P0: 1 0 0 0\n",
+        "weights.bin": "no sweep at all" * 300,
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    np.savetxt(tmp_path / "poses.txt", random.normal(size=(300, 12)))
+    for name, array in {"p": random.dirichlet([1] * 4, 300), "color": cloud.xyz, "ids": np.arange(300)}.items():
+        np.save(tmp_path / name, array)
+    assert find_scans([tmp_path]) == [*scans, tile]
+    assert "control.csv" in told()
+
+
+def test_a_damaged_scan_is_found_so_that_it_can_be_reported(tmp_path):
+    for name in ("a.npy", "b.bin", "c.csv"):
+        write(path := tmp_path / name, Cloud(np.random.default_rng(0).normal(size=(300, 3))))
+        path.write_bytes(path.read_bytes()[:-30])
+    (tmp_path / "d.txt").write_text("version https://git-lfs.github.com/spec/v1\n")
+    found = find_scans([tmp_path])
+    assert len(found) == 4
+    for path in found:
+        with pytest.raises(InputError, match=r"cut short|LFS"):
+            describe(path)
+
+
+def test_a_changed_suffix_collides_with_nothing_and_finds_its_truth(tmp_path):
+    scans = [tmp_path / name for name in ("a.e57", "a.ply", "b.E57")]
+    for scan in scans:
+        scan.touch()
+    outputs = plan_outputs(scans, tmp_path / "out")
+    assert [output.name for output in outputs] == ["a.e57.ply", "a.ply", "b.ply"]
+    assert find_truths(tmp_path, outputs) == scans
+    with pytest.raises(InputError, match="the truth could be"):
+        find_truths(tmp_path, [Path("a.laz")])
+
+
+def test_describe_takes_units(tmp_path):
+    write(tmp_path / "a.ply", Cloud([[1, 2, 3]]))
+    assert describe(tmp_path / "a.ply", units="mm,m", up="y")["units_m"] == [0.001, 1, 0.001]

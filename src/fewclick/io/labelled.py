@@ -19,7 +19,7 @@ from fewclick.io.atomic import naming_os_errors
 from fewclick.io.fields import CLASS_KEYS, blank_code, key
 from fewclick.io.formats import FORMATS, format_of, opened
 from fewclick.io.las import scan as las
-from fewclick.io.scans import read
+from fewclick.io.scans import read_chunks
 from fewclick.io.telling import SCAN_KEYS, lists_clicks, scans_among
 from fewclick.io.text import scan as text
 from fewclick.io.text.layout import is_number
@@ -97,7 +97,7 @@ def read_class_folder(folder: Path, classes: Classes | None) -> Labels:
 
 def _chunks(path: Path, random: np.random.Generator) -> Iterator[tuple[Cloud, Mask, Array, int]]:
     """Each with the points that can be labels, a draw for each point, and the number of its first."""
-    for chunk, first in [(read(path), 0)]:
+    for chunk, first in read_chunks(path):
         usable = np.isfinite(chunk.xyz @ np.ones(3)) & (chunk.fields.get("withheld", 0) == 0)
         yield chunk, usable, random.random(len(chunk)), first
 

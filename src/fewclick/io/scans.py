@@ -1,7 +1,7 @@
 """Reading and writing scans, whatever their format."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from fewclick.io.atomic import check_writable, replacing
 from fewclick.io.columns import Columns, output_columns
 from fewclick.io.finding import find_scans as find_scans
 from fewclick.io.formats import FORMATS, format_of, naming, opened
+from fewclick.io.las import scan as las
 from fewclick.io.outputs import find_truths as find_truths
 from fewclick.io.outputs import mirror_in as mirror_in
 from fewclick.io.outputs import plan_outputs as plan_outputs
@@ -65,11 +66,20 @@ def check_scan(path: Path | str) -> None:
         format_of(path).check(file, path)
 
 
+def read_chunks(path: Path, *, units: str | None = None, up: Up = "z") -> Iterable[tuple[Cloud, int]]:
+    """As few points at a time as the format allows, each cloud with its `source` and the number of its first point."""
+    from fewclick.io.streams import open_stream  # which is built on this module
+
+    if format_of(path) is las:
+        return open_stream(path, Axes(units, up)).chunks()
+    return [(read(path, units=units, up=up), 0)]
+
+
 def describe(path: Path | str, *, units: str | None = None, up: Up = "z") -> dict[str, Any]:
     """What `fewclick info` prints. The bounds come from the points, since headers are often wrong."""
     path, points, counts = Path(path), 0, np.zeros(MOST_CODE + 1, np.int64)
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
-    for chunk in [read(path, units=units, up=up)]:
+    for chunk, _ in read_chunks(path, units=units, up=up):
         points += len(chunk)
         finite = chunk.xyz if np.isfinite(chunk.xyz).all() else chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)]
         for axis, values in enumerate(finite.T):

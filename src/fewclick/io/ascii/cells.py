@@ -22,6 +22,15 @@ def line_end(data: Array, at: int) -> int:
 
 
 @serial
+def count_lines(data: Array) -> int:
+    """Those that are not empty, or one more."""
+    count = 1
+    for at in range(1, len(data)):
+        count += ends_line(data[np.uint64(at - 1)]) > ends_line(data[np.uint64(at)])
+    return count
+
+
+@serial
 def past_empty_cells(data: Array, at: int, delimiter: int) -> int:
     """The first byte of this line that says anything, or the line's end. A comment says nothing."""
     while at < len(data) and (data[at] <= SPACE or data[at] == delimiter) and not ends_line(data[at]):

@@ -63,7 +63,7 @@ def read_rows(
     A column with no type, or with values that its type cannot hold, gets a narrow one that can.
     """
     text, width = np.frombuffer(data, np.uint8), len(types)
-    most = _most_rows(text[start:], width) if count is None else count
+    most = min(cells.count_lines(text[start:]), len(text) // width + 1) + 1 if count is None else count
     xyz, step = np.empty((most, 3)), max(_BLOCK_CELLS // width, 1)
     columns = [
         xyz[:, axes.index(at)] if at in axes else np.empty(most, np.uint8 if own is None else own)
@@ -125,13 +125,6 @@ def line_number(data: bytes, at: int) -> int:
     return 1 + (data.count(b"\n", 0, at) or data.count(b"\r", 0, at))
 
 
-def _most_rows(text: Array, width: int) -> int:
-    """Memory that is never written to costs nothing, so a bound will do."""
-    blocks = (text[at : at + 2**18] for at in range(0, len(text), 2**18))
-    ends = sum(int(np.count_nonzero(block <= ord("\r"))) for block in blocks)
-    return min(ends, len(text) // width) + 1
-
-
 def _stored(column: Array, at: int, values: Array, declared: np.dtype[Any] | None) -> Array:
     """`column`, or a wider copy of it, with `values` from row `at` on."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -167,5 +160,5 @@ def _printed(columns: Sequence[Array], style: Style) -> Iterator[Array]:
             words, hard = texts.view(f"S{texts.shape[1]}")[:, 0], texts[:, 0] == 0
             words[hard] = [repr(value).replace(".", style.mark) for value in values[hard].tolist()]
             if style.mark == style.delimiter and values.dtype.kind == "f":
-                words[:] = b'"' + words + b'"'
+                words[:] = [b'"%b"' % word for word in words.tolist()]
         yield block

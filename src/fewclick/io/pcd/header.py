@@ -1,6 +1,7 @@
 """The header of a PCD file."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -17,9 +18,6 @@ _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _NEW = """# .PCD v0.7 - Point Cloud Data file format
 VERSION 0.7
 FIELDS
-SIZE
-TYPE
-COUNT
 WIDTH {0}
 HEIGHT 1
 VIEWPOINT 0 0 0 1 0 0 0
@@ -56,25 +54,26 @@ class Header:
         if list(types.items()) == list(self.types.items()):
             return b"".join(self.lines)
         names = [self.spelling.get(name, name.encode()) for name in types]
-        words = {
-            b"FIELDS": names,
-            b"COLUMNS": names,
+        declared = {
             b"SIZE": [b"%d" % own.base.itemsize for own in types.values()],
             b"TYPE": [own.base.kind.upper().encode() for own in types.values()],
             b"COUNT": [b"%d" % _count(own) for own in types.values()],
         }
-        return b"".join(
-            b" ".join([word, *words[word]]) + line[len(line.rstrip(b"\r\n")) :] if word in words else line
-            for line in self.lines
-            for word in [b"".join(line.split()[:1]).upper()]
-        )
+        lines = []
+        for line in self.lines:  # the oldest files state no sizes or types, so all three follow the names
+            word, ending = b"".join(line.split()[:1]), line[len(line.rstrip(b"\r\n")) :]
+            if word.upper().removeprefix(BOM_UTF8) in (b"FIELDS", b"COLUMNS"):
+                lines += [b" ".join([own, *values]) + ending for own, values in {word: names, **declared}.items()]
+            elif word.upper() not in declared:
+                lines.append(line)
+        return b"".join(lines)
 
 
 def read_header(file: BinaryIO) -> Header:
     lines, entries = list[bytes](), dict[bytes, list[bytes]]()
     for line in _LINE.finditer(file.read(MOST_HEADER_BYTES)):
         lines.append(line[0])
-        word, *values = line[0].removeprefix(b"\xef\xbb\xbf").split() or [b""]
+        word, *values = line[0].removeprefix(BOM_UTF8).split() or [b""]
         entries[word.upper()] = values
         if b"DATA" in entries:
             break

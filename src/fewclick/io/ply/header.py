@@ -1,6 +1,7 @@
 """The header of a PLY file."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -123,7 +124,7 @@ def read_header(file: BinaryIO) -> Header:
 
 
 def _header_lines(start: bytes) -> list[bytes]:
-    if not start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"ply"):
+    if not start.removeprefix(BOM_UTF8).lstrip().lower().startswith(b"ply"):
         raise InputError("this is not a PLY file: it does not begin with 'ply'")
     lines: list[bytes] = []
     for line in _LINE.finditer(start):

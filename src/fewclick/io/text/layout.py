@@ -1,6 +1,7 @@
 """How a text scan is laid out, from its first lines."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from fewclick.io.tables import MOST_TITLE_LINES, decode
 
 _DELIMITERS = "\t;,| "
 _SAMPLE_ROWS = 200
-_BOM = b"\xef\xbb\xbf"
 _LINE = re.compile(rb"[^\r\n]+")
 _REMARK = re.compile(rb"\s*(#+|//+)\s*|")
 _COUNT = re.compile(rb"\s*\d+[\s,;]*")
@@ -79,7 +79,7 @@ def find_layout(data: bytes) -> Layout:
 
 
 def _lines(data: bytes) -> Iterator[re.Match[bytes]]:
-    for line in _LINE.finditer(data, len(_BOM) if data.startswith(_BOM) else 0, MOST_HEADER_BYTES):
+    for line in _LINE.finditer(data, len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0, MOST_HEADER_BYTES):
         if line.end() < MOST_HEADER_BYTES and line[0].strip(b" \t,;|"):
             yield line
 
@@ -156,8 +156,9 @@ def _layout(heading: Heading | None, start: int, lines: list[re.Match[bytes]]) -
     rows = [row for row in rows if not _COUNT.fullmatch(row)]
     first = rows[0] if rows else b"0 0 0"
     delimiter = gap = _delimiter_of(first, heading.gap if heading else "") if rows else heading.gap if heading else " "
-    if delimiter == "\t" and not heading and b"" in _cells(first, delimiter):  # tabs that line numbers up
-        delimiter = " "
+    cells = _cells(first, delimiter)
+    if delimiter == "\t" and b"" in cells and len(cells) > len(heading.names if heading else ()):
+        delimiter = " "  # the tabs only line the numbers up
     width = len(heading.names) if heading else len(_cells(first, delimiter))
     if width < 3:
         raise InputError(f"its rows have {width} values, and a point needs x, y and z")
