@@ -21,6 +21,7 @@ def counts(labels):
         "ground,1.5,2.25,300\nBuilding,4.5,5,6.5\n",
         "ground, 1.5, 2.25, 300\r\n\r\nBuilding, 4.5, 5, 6.5\r\n",
         "ground;1,5;2,25;300\nBuilding;4,5;5;6,5\n",
+        "sep=,\nSite 12\nground,1.5,2.25,300\nBuilding,4.5,5,6.5\n",
         "2,1.5,2.25,300\n6,4.5,5,6.5\n",
         "1.5 2.25 300 2\n4.5 5 6.5 6\n",
         "//X,Y,Z,Classification\n1.5,2.25,300,2.000000\n4.5,5,6.5,6.000000\n",
@@ -38,12 +39,13 @@ def test_picked_points(tmp_path, text):
     [
         ("ground,1,2,3\nPoint #1234,4,5,6\n", "row 2: 'Point #1234' is no class"),
         ("0,1.5,2,3.5\n1,4,5,6\n2,7,8,9\n", "no column holds class"),
+        ("ground,#N/A,2,3\nwall,4,5,6\n", "row 1: x is '#N/A'"),
         ("2,1,2,3\n6,4,5,6\n", "first or its last column"),
         ("ground,1,2,3\nwall,4,5\n", "row 2: 3 values"),
         ("1,2,3\n4,5,6\n", "no field 'label'"),
         ("x,y,z,class\n" + "".join(f"1,2,3,c{at}\n" for at in range(3000)), "3,000 different classes"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_picks_with_no_clear_class_are_refused(tmp_path, text, cause):
     (tmp_path / "a.txt").write_text(text)
@@ -83,6 +85,11 @@ def test_points_with_no_class_are_left_out(tmp_path, suffix, codes, listed, expe
     write(path := tmp_path / f"a{suffix}", Cloud(XYZ[: len(codes)], classification=codes))
     labels = read_labels(path, listed and Classes(listed, tuple("ab")))
     assert tuple(np.unique(np.array(labels.classes.codes)[labels.indices])) == expected
+
+
+def test_utf8_that_is_also_a_code_page_stays_utf8(tmp_path):
+    (tmp_path / "a.csv").write_text("彼脖惯歼彼脖,1.5,2,3\nforêt,4,5,6\nlow wall,7,8,9\n" * 2, "utf-8")
+    assert read_labels(tmp_path / "a.csv").words[:2] == ["彼脖惯歼彼脖", "forêt"]
 
 
 def test_negative_classes_and_points_with_no_position_are_left_out(tmp_path):

@@ -40,6 +40,7 @@ def load(tmp_path):
         BARE.replace(",", "\t\t"),
         "//" + CLEAN.replace(",", " ").replace("y\n", "y\n2\n"),
         "# x y z i\n" + BARE,
+        "# x y z i\n" * 2 + BARE,
         "Relevé du site\n\nThe x y z of each point\n" + CLEAN,
         "# 1 2 3\n" + BARE.replace("7\n", "7\n// more\n"),
         "Easting (m) Northing (m) Height [m] Reflectance\n" + BARE.replace(",", " "),
@@ -118,13 +119,15 @@ def test_longitude_and_latitude_are_degrees(load):
         ("1,two,3\n4,5,6\n", ", row 1: column 2 is 'two'"),
         ("x;y;z\n1.234,5;2,5;3\n", ", row 2: column 1 is '1.234,5'"),
         ("x,y,z\n1,5,2,5,3,5\n", ", row 2: more values"),
+        ('x,y,z,note\n1,2,3,"a\n', ", row 2: the quote in column 4"),
+        ("#N/A,2,3\n4,5,6\n", ", row 1: column 1 is '#N/A'"),
         ("3\n1 2 3\n", ": the file is cut short.*1 of 3 points"),
         ("a,b,c\n1,2,3\n", ": no column is called x or y or z"),
         ("1 2\n3 4\n", ": its rows have 2 values"),
         ("Read me first.\n", ": no points were found"),
         ("0 " * 5000, ": it has 5,000 values for each point"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_the_message_names_file_row_and_cause(load, text, message):
     with pytest.raises(InputError, match=rf"a\.txt{message}"):

@@ -16,7 +16,10 @@ _NEVER_RENAMED = re.compile(r"point #\d+", re.IGNORECASE)
 def read_picks(path: Path, classes: Classes | None) -> Labels | None:
     """None if the file is no such list. A class code may also come last, as in a very small labelled cloud."""
     table = read_bare_table(path, ["class", "x", "y", "z"])
-    if table is None or not all(_NUMERIC.fullmatch(table.rows[0].cells[axis]) for axis in "xyz"):
+    if table is None or not table.rows:
+        return None
+    name, *position = (bool(_NUMERIC.fullmatch(cell)) for cell in table.rows[0].cells.values())
+    if sum(position) < 2 + name:
         return None
     if all(_NUMERIC.fullmatch(row.cells["class"]) for row in table.rows) and _codes_come_last(table):
         table = read_bare_table(path, ["x", "y", "z", "class"]) or table

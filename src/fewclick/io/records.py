@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from fewclick.core.arrays import Array
 from fewclick.io.fields import Changes, Table
@@ -31,10 +32,31 @@ def changed_types(types: Types, changes: Changes) -> dict[str, np.dtype[Any]]:
 
 def packed(table: Table, types: Types) -> Iterator[Array]:
     """Blocks of rows, each rows × bytes."""
-    layout, count = np.dtype(list(types.items())), len(next(iter(table.values())))
+    columns, count = _joined(table, types), len(next(iter(table.values())))
+    layout = np.dtype([(f"f{at}", own) for at, (_, own) in enumerate(columns)])
     step = max(_BLOCK_BYTES // layout.itemsize, 1)
     for start in range(0, count, step):
         block = np.empty(min(step, count - start), layout)
-        for name in types:
-            block[name] = table[name][start : start + step]
+        for at, (values, _) in enumerate(columns):
+            block[f"f{at}"] = values[start : start + step]
         yield block.view(np.uint8).reshape(len(block), -1)
+
+
+def _joined(table: Table, types: Types) -> list[tuple[Array, np.dtype[Any]]]:
+    """Columns that lie side by side in rows of the same array become one, which is copied in one pass."""
+    columns: list[tuple[Array, np.dtype[Any]]] = []
+    for name, own in types.items():
+        values = table[name]
+        last, last_type = columns[-1] if columns else (values, None)
+        unconverted = last_type is not None and (last.dtype, values.dtype) == (last_type, own)
+        if (
+            unconverted
+            and last.strides == values.strides >= (last.itemsize + own.itemsize,)
+            and last.ctypes.data + last.itemsize == values.ctypes.data
+        ):
+            size = last.itemsize + own.itemsize
+            raw = as_strided(last[:, None].view(np.uint8), (len(last), size), (last.strides[0], 1))
+            columns[-1] = (raw.view(f"V{size}")[:, 0], np.dtype(f"V{size}"))
+        else:
+            columns.append((values, own))
+    return columns

@@ -19,6 +19,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "c
 _DELIMITERS = ",;\t| "
 MOST_TITLE_LINES = 100
 _UNSEEN = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{ZERO WIDTH SPACE}": "", "\ufeff": "", "\0": ""})
+_FIGURE = re.compile(r"[,;|\s]\s*\"?[-+−]?\d[\d.]*(?=[,;|\s\"]|$)")
 # A spreadsheet would run these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -75,15 +76,16 @@ def read_table(path: Path | str, required: Headings, optional: Headings) -> Tabl
 
 
 def read_bare_table(path: Path, columns: Sequence[str]) -> Table | None:
-    """A table with no header; None unless its first row has just these columns."""
+    """A table with no header; None unless its first line with two figures has just these columns."""
     lines = list(io.StringIO(_read_text(path), newline=""))
-    first = next((line for line in lines if line.strip(_DELIMITERS + "\r\n")), "")[: csv.field_size_limit()]
+    start = next((at for at, line in enumerate(lines[:MOST_TITLE_LINES]) if len(_FIGURE.findall(line)) > 1), 0)
+    first = "".join(lines[start : start + 1])[: csv.field_size_limit()]
     for delimiter in ";\t|, ":  # a comma may be the decimal mark of the others
         if len(
             next(csv.reader([first.rstrip(_DELIMITERS + "\r\n")], delimiter=delimiter, skipinitialspace=True))
         ) == len(columns):
             table = Table(path, delimiter, [])
-            for line, cells in _split(path, lines, 0, delimiter):
+            for line, cells in _split(path, lines, start, delimiter):
                 row = Row(line, dict(zip(columns, map(_as_typed, cells), strict=False)), False)
                 if any(cells) and (len(cells) < len(columns) or any(cells[len(columns) :])):
                     raise table.error(row, f"{len(cells)} values where {len(columns)} are expected")
@@ -119,8 +121,9 @@ def _read_text(path: Path) -> str:
 
 
 def decode(data: bytes) -> str:
-    # No threshold: a table of numbers looks like noise to a judge of prose.
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    # No threshold: a table of numbers looks like noise to a judge of prose. Nor is anything valid UTF-8 by chance.
+    texts = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    text = next((own for own in texts if own.encoding == "utf_8" and b"\0" not in data), texts.best())
     if text is None:
         raise InputError("this is not text in a known encoding; save it as CSV in UTF-8")
     return str(text)

@@ -15,7 +15,7 @@ _INTENSITY, _COLOUR, _NORMAL = ("intensity",), ("red", "green", "blue"), ("nx", 
 _PTS_ORDERS = ((), _INTENSITY, _COLOUR, _INTENSITY + _COLOUR)
 _MOST_CLASSES = 48
 _LEAST_POINTS_A_CLASS = 4
-_SAMPLE = 50_000
+_SAMPLE = 20_000
 
 
 class UnclearColumnsError(InputError):

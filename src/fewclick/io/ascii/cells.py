@@ -35,8 +35,14 @@ def past_empty_cells(data: Array, at: int, delimiter: int) -> int:
     """The first byte of this line that says anything, or the line's end. A comment says nothing."""
     while at < len(data) and (data[at] <= SPACE or data[at] == delimiter) and not ends_line(data[at]):
         at += 1
-    if at < len(data) and (data[at] == _HASH or (data[at] == _SLASH and at + 1 < len(data) and data[at + 1] == _SLASH)):
+    if at + 1 < len(data) and data[at] == _SLASH == data[at + 1]:
         return line_end(data, at)
+    if at < len(data) and data[at] == _HASH:
+        end = line_end(data, at)
+        for place in range(at + 1, end):  # a spreadsheet's `#N/A` begins a row
+            if data[place] == delimiter != SPACE and data[at + 1] > SPACE:
+                return at
+        return end
     return at
 
 
@@ -120,8 +126,9 @@ def splice_rows(
     A column's action is KEEP, DROP, or the number of the cell to take its place. The other cells follow the row's
     last column, each after a `gap`.
     """
-    at = copied = size = 0
-    first_added = max(actions.max() + 1, 0)
+    at = copied = size = first_added = 0
+    for column in range(len(actions)):
+        first_added += actions[column] >= 0
     for row in range(cells.shape[1]):
         at, _ = next_row(data, at, delimiter, header, has_counts)
         stop, leading = at, True

@@ -8,7 +8,7 @@ from fewclick.core.arrays import Array
 from fewclick.geometry.jit import serial
 from fewclick.io.ascii.cells import SPACE, ends_line, line_end, next_cell, next_row, past_empty_cells
 
-READ, HARD, NO_NUMBER, TOO_FEW, TOO_MANY = range(5)
+READ, HARD, NO_NUMBER, TOO_FEW, TOO_MANY, OPEN_QUOTE = range(6)
 CELL_BYTES = 26
 MOST_NUMBER_BYTES = 400  # the largest float64 has 309 digits
 _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _E = b'"+-09e'
@@ -108,10 +108,17 @@ def parse_rows(
             if column and (at == len(data) or ends_line(data[np.uint64(at)])):
                 return first, row, hards, counted, TOO_FEW, column
             start, stop, at = next_cell(data, at + (column > 0), delimiter)
+            cell = start
             if start == stop and delimiter == SPACE:
                 return first, row, hards, counted, TOO_FEW, column
-            if stop - start > 1 and data[np.uint64(start)] == _QUOTE == data[np.uint64(stop - 1)]:
-                start, stop = start + 1, stop - 1
+            if start < stop and data[np.uint64(start)] == _QUOTE:
+                quotes = 0
+                for place in range(start, stop):
+                    quotes += data[place] == _QUOTE
+                if quotes % 2:
+                    return first, row, hards, counted, OPEN_QUOTE, column
+                if data[stop - 1] == _QUOTE:
+                    start, stop = start + 1, stop - 1
             if start == stop:
                 values[column, row] = math.nan
                 continue
@@ -123,7 +130,7 @@ def parse_rows(
                 hards += 1
             elif outcome == NO_NUMBER:
                 if strict[column]:
-                    return start, row, hards, counted, NO_NUMBER, column
+                    return cell, row, hards, counted, NO_NUMBER, column
                 worded[column] = True
         at = line_end(data, at) if ragged else past_empty_cells(data, at, delimiter)
         if at < len(data) and not ends_line(data[at]):

@@ -1,6 +1,5 @@
 """Reading rows of text into columns, and writing them back with some columns changed."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -139,11 +138,13 @@ def _stored(column: Array, at: int, values: Array, declared: np.dtype[Any] | Non
 
 
 def _refusal(data: bytes, at: int, style: Style, fault: int, column: int, width: int) -> InputError:
-    cell = re.split(rb"[\r\n%b]" % re.escape(style.delimiter.encode()), data[at : at + 40])[0].decode(errors="replace")
+    start, stop, _ = cells.next_cell(np.frombuffer(data, np.uint8), at, ord(style.delimiter))
+    cell = data[start:stop][:40].decode(errors="replace").strip('"')
     cause = {
         decimals.NO_NUMBER: f"column {column + 1} is {cell!r}, which is not a plain number",
         decimals.TOO_FEW: f"{column} values where {width} are expected; the file may be cut short",
         decimals.TOO_MANY: f"more values than the {width} that are expected",
+        decimals.OPEN_QUOTE: f"the quote in column {column + 1} is not closed on this line",
     }
     return InputError(f"row {line_number(data, at)}: {cause[fault]}")
 

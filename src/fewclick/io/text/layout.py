@@ -16,6 +16,7 @@ _DELIMITERS = "\t;,| "
 _SAMPLE_ROWS = 200
 _LINE = re.compile(rb"[^\r\n]+")
 _REMARK = re.compile(rb"\s*(#+|//+)\s*|")
+_REMARK_LINE = re.compile(rb"\s*(//|#(\s|[^\t;,|]*$))")
 _COUNT = re.compile(rb"\s*\d+[\s,;]*")
 _NUMBER = re.compile(rb"[+-]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _CELLS = {own: re.compile(rb'(?:^|(?<=[%b]))(?: *"[^"]*")*[^%b]*' % (own.encode(), own.encode())) for own in "\t;,|"}
@@ -97,7 +98,7 @@ def _delimiter_of(row: bytes, likeliest: str = "") -> str:
 
 
 def _is_remark(line: bytes) -> bool:
-    return line.lstrip().startswith((b"#", b"//"))
+    return bool(_REMARK_LINE.match(line))
 
 
 def _is_row(line: bytes) -> bool:
@@ -133,7 +134,7 @@ def _is_prose(heading: Heading, line: re.Match[bytes]) -> bool:
             cells = _cells(following[0], _delimiter_of(following[0]))
             return heading.gap == " " and heading.names[0].lower() != "x" and len(cells) != len(heading.names)
         words = set(re.findall(rb"[a-z]+", following[0].lower()))
-        if {b"x", b"y", b"z"} <= words and following[0] != line[0]:
+        if {b"x", b"y", b"z"} <= words and not following[0].startswith(line.string[line.start() : heading.spans[2][1]]):
             return True
     return False
 

@@ -60,7 +60,7 @@ def read(file: BinaryIO, path: Path) -> Cloud:
         repeated = data[heading.spans[0][0] : heading.spans[2][1]]
         first = zip(heading.names, layout.sample[0] if layout.sample else [], strict=False)
         strict = [at for at, (name, cell) in enumerate(first) if key(name) in SIGNAL_KEYS and is_number(cell)]
-    elif layout.sample and not all(map(is_number, layout.sample[0][:1])):
+    elif layout.sample and not any(is_number(cells[0]) for cells in layout.sample if cells):
         raise _ask_for_names("its first column holds text")
     style = Style(layout.delimiter, layout.gap, layout.mark, repeated, layout.has_counts)
     rows = read_rows(data, layout.start, style, [None] * layout.width, axes, strict=axes + strict)
