@@ -182,3 +182,19 @@ def test_questions_come_from_all_over_a_large_scan(town_model, town, town_clicks
     assert len(np.unique(asked, axis=0)) == 40
     assert all((town.xyz == xyz).all(axis=1).any() for xyz in asked)
     assert len(np.unique(asked[:, :2] > town.xyz[:, :2].mean(axis=0), axis=0)) == 4
+
+
+@pytest.mark.parametrize("rule", ["default", "paper"])
+def test_a_prior_corrects_tiles_as_it_does_the_whole_scan(village, town, shrink, tmp_path, rule):
+    weak = fewclick.train(village, simulate_clicks(village, VILLAGE_CLASSES, 1), recipe="quick", without=["rgb"])
+    prior = fewclick.learn_prior(town, VILLAGE_CLASSES, exclude=["ground"])
+    plain = weak.predict(town)
+    refined = fewclick.refine(town, prior, plain, rule=rule)
+    (whole,) = predict(weak, town.path, tmp_path, prior=prior, rule=rule)
+    assert np.array_equal(laspy.read(whole.output).classification, refined.prediction.codes)
+    assert len(whole.changes) == len(refined.changes) > 0
+    assert sorted(row[5] for row in whole.changes) == sorted(change.points for change in refined.changes)
+    shrink()
+    (tiled,) = predict(weak, town.path, tmp_path, prior=prior, rule=rule, again=True)
+    assert np.mean(laspy.read(tiled.output).classification == refined.prediction.codes) > 0.995
+    assert abs(len(tiled.changes) - len(whole.changes)) <= 0.2 * len(whole.changes)

@@ -36,7 +36,7 @@ def _add_scaled_rows(e, out, x, rows, scales, skipped):
 
 @emitted
 def _clamp(e, value, low, high):
-    return e.least(e.most(value, low), high)
+    return e.least(e.builder.neg(e.least(e.builder.neg(value), e.builder.neg(low))), high)
 
 
 @numba.njit

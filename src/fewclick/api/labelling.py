@@ -1,7 +1,8 @@
 """A model applied to a mosaic, tile by tile."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,14 +16,19 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
 from fewclick.core.progress import Progress, tracked, unwatched
+from fewclick.field.changes import Change
 from fewclick.geometry.patches import Patches, build_patches
 from fewclick.inference.boxes import Box
 from fewclick.inference.inputs import Inputs
 from fewclick.inference.mosaic import Mosaic, Window
 from fewclick.inference.relay import Relay
+from fewclick.io.bundle import digest
 from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import open_stream
 from fewclick.quick.propagation import Seeds, even_out, horizons, path_costs, weigh
+
+if TYPE_CHECKING:
+    from fewclick.api.correction import Correction
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,22 @@ class Labelled:
 
     rows: Ints
     prediction: Prediction
+    changes: list[tuple[int, Change]]
+    """What a prior corrected, each with the row of the object's first point."""
 
 
 class Labeller:
-    def __init__(self, model: Model, backend: Backend = "auto", keep: Collection[str | int] = ()) -> None:
+    def __init__(
+        self, model: Model, backend: Backend, keep: Collection[str | int], correction: "Correction | None"
+    ) -> None:
         check_backend(backend)
-        self.model, self._backend = model, backend
-        self.kept_codes = sorted({_code_to_keep(str(word), model.classes) for word in keep})
+        self.model, self._backend, self._correction = model, backend, correction
+        self._kept_codes = sorted({_code_to_keep(str(word), model.classes) for word in keep})
+
+    @property
+    def digest(self) -> str:
+        """Equal for labellers that say the same."""
+        return digest([self.model.digest, self._kept_codes, self._correction and self._correction.spelled_out()], {})
 
     def label_cloud(self, cloud: Cloud) -> Result:
         classes, units = self.model.classes, np.full(len(cloud), -1)
@@ -63,18 +78,19 @@ class Labeller:
 
     def kept(self, cloud: Cloud) -> Mask:
         """The points whose class is to stay."""
-        present = self.kept_codes if "classification" in cloud.fields else []
+        present = self._kept_codes if "classification" in cloud.fields else []
         return np.isin(own_codes(cloud), present)
 
     def label_mosaic(self, mosaic: Mosaic, progress: Progress = unwatched) -> Iterator[Labelled]:
         clicks, one_hot = self._clicks(mosaic), np.eye(len(self.model.classes), dtype=np.float32)
-        for _, opinion in self._probabilities(mosaic, clicks, progress):
-            units, clicked = opinion.units, np.flatnonzero(np.isin(opinion.rows, clicks.patches))
-            units[clicked] = (
-                len(opinion.values) + clicks.classes[np.searchsorted(clicks.patches, opinion.rows[clicked])]
-            )
-            table, own = np.vstack([opinion.values, one_hot]), opinion.own
-            yield Labelled(opinion.rows[own], Prediction(self.model.classes, table, units[own], np.zeros(1, np.uint8)))
+        for tile, opinion in self._probabilities(mosaic, clicks, progress):
+            rows, own, units, clicked = opinion.rows, opinion.own, opinion.units, np.isin(opinion.rows, clicks.patches)
+            units[clicked] = len(opinion.values) + clicks.classes[np.searchsorted(clicks.patches, rows[clicked])]
+            table, changes = np.vstack([opinion.values, one_hot]), list[tuple[int, Change]]()
+            prediction = Prediction(self.model.classes, table, units, np.zeros(1, np.uint8))
+            if self._correction:
+                prediction, changes = self._correction.apply(mosaic.positions_m(tile), prediction, rows, clicked, own)
+            yield Labelled(rows[own], replace(prediction, voxel_of_point=prediction.voxel_of_point[own]), changes)
 
     def _clicks(self, mosaic: Mosaic) -> Seeds:
         """With rows of the mosaic in the place of patches, in order."""

@@ -79,7 +79,7 @@ class Model:
 
         if not isinstance(scan, Cloud):
             self.axes(None, None)
-        return Labeller(self, backend, keep).label_cloud(load(scan))
+        return Labeller(self, backend, keep, None).label_cloud(load(scan))
 
     def axes(self, units: str | None, up: Up | None) -> Axes:
         """For files to be labelled. Where training needed an up axis, forgetting it now would go unnoticed."""

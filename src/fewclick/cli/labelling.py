@@ -7,8 +7,11 @@ import typer
 from typer import Option
 
 import fewclick
+from fewclick.cli.field_options import PRIOR_HELP
 from fewclick.cli.options import Kernels, ModelFile, Scans, Together, Units, UpForModel, app, listed
 from fewclick.cli.terminal import complain, say, watching
+from fewclick.core.errors import InputError
+from fewclick.core.rule import Rule
 
 
 @app.command()
@@ -21,15 +24,28 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="CLASS,...", help="Leave the points that already have these classes.")
     ] = None,
+    prior: Annotated[str | None, Option("--prior", metavar="PRIOR", help=PRIOR_HELP)] = None,
+    rule: Annotated[Rule, Option(help="With --prior: paper is the update as published.")] = "default",
+    scene_type: Annotated[str | None, Option(metavar="T", help="With --prior: inferred if not given.")] = None,
+    changes: Annotated[Path | None, Option(metavar="CSV", help="With --prior: list its changes and causes.")] = None,
     units: Units = None,
     up: UpForModel = None,
     together: Together = False,
     backend: Kernels = "auto",
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask scheduler to work on.")] = None,
 ) -> None:
     """Label every point, and change nothing else."""
     from fewclick.api.batch import predict_each
+    from fewclick.field.changes import ChangeRow, write_changes
+    from fewclick.io.atomic import check_writable
+    from fewclick.io.scans import find_scans, plan_outputs
 
-    model, failed = fewclick.Model.load(model_file), False
+    model, failed, rows = fewclick.Model.load(model_file), False, list[ChangeRow]()
+    if changes:
+        if prior is None or changes.suffix.lower() != ".csv":
+            raise InputError("--changes needs --prior, and a name that ends in .csv")
+        paths = find_scans(scans)
+        check_writable(changes, [*paths, *plan_outputs(paths, out)])
     with watching() as progress:
         for outcome in predict_each(
             model,
@@ -38,10 +54,15 @@ def predict(
             confidence=confidence,
             probabilities=probabilities,
             keep=[word for own in keep or () for word in ([own] if own in model.classes.names else listed(own))],
+            prior=prior,
+            rule=rule,
+            scene_type=scene_type,
             units=units,
             up=up,
             together=together,
             backend=backend,
+            cluster=cluster,
+            again=changes is not None,
             progress=progress,
         ):
             if outcome.error:
@@ -51,5 +72,9 @@ def predict(
                 say(f"{outcome.output}: already finished")
             else:
                 clicked = f", {outcome.clicked:,} of them clicked" if outcome.clicked else ""
-                say(f"{outcome.output}: {outcome.points:,} points{clicked}")
+                corrected = f"; objects that the prior changed: {len(outcome.changes):,}" if prior else ""
+                say(f"{outcome.output}: {outcome.points:,} points{clicked}{corrected}")
+                rows += outcome.changes
+    if changes:
+        write_changes(changes, rows)
     raise typer.Exit(2 if failed else 0)

@@ -120,7 +120,7 @@ def _extents(xyz: Floats, sizes: Ints, point_counts: Ints, graph: Graph, likenes
 
 def _gather_sites(scene: Scene, tensors: Floats, shape: Floats, heights: Floats) -> tuple[Ints, Ints]:
     """Each site's patch, and where each block starts. Sites are in Morton order, so a block is one run of them."""
-    blocks, signal_weight = _block_starts(scene.cells), np.float32(3 if "rgb" in scene.signal_names else 0.9)
+    blocks, signal_weight = _block_starts(scene.cells), 3.0 if "rgb" in scene.signal_names else 0.9
     patch_in_block, counts = np.empty(len(scene), np.int64), np.empty(len(blocks) - 1, np.int64)
     sites = scene.xyz, tensors, shape, heights, np.ascontiguousarray(scene.signals)
     _follow_leaders(*sites, signal_weight, blocks, patch_in_block, counts)

@@ -10,7 +10,7 @@ from fewclick.core.arrays import Floats
 from fewclick.inference.mosaic import MARGIN_VOXELS
 from fewclick.io.streams import Footprint
 
-_MOST_BATCH_POINTS = 64_000_000
+_MOST_BATCH_POINTS = 20_000_000
 _SLIVER_VOXELS, _SLIVER_SHARE = 4, 0.05
 
 
