@@ -1,6 +1,7 @@
 """The accuracy studies, each a set of runs of the outside judge. One JSON line a run and suite.
 
-python benchmarks/accuracy.py STUDY... --judge JUDGE.py --suites SUITE... [--seeds 0 1 2] [--steps N]
+python benchmarks/accuracy.py STUDY... --judge JUDGE.py --suites SUITE... [--programs default quick forest]
+    [--seeds 0 1 2] [--steps N]
 """
 
 import argparse
@@ -10,7 +11,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-QUICK = "-- --recipe quick"
 PARTS = {
     "without entropy blocks": "network.unet.entropy_blocks=none",
     "without teacher updates": "teacher_updates=",
@@ -18,37 +18,26 @@ PARTS = {
     "with ArcPoint": "network.head.kind=arcpoint",
     "with the Siamese branch": "siamese=1",
 }
-BUDGETS = [f"{clicks}/class" for clicks in (1, 3, 10, 30)]
-# The judge's arguments for each run. `forest` stands for the rival beside the judge.
+# For each run, the arguments of the judge and of `train`.
 STUDIES = {
-    "default": {"default": ""},
-    "quick": {"quick": QUICK},
-    "forest": {"forest": "forest"},
-    "paper": {"paper": "-- --recipe paper"},
-    "parts": {name: f"-- --set {setting}" for name, setting in PARTS.items()},
-    "wrong": {"default, wrong": "--wrong 0.1"},
-    "suggested": {"default, suggested": "--suggested"},
-    "budgets": {
-        f"{name}, {budget}": f"--budget {budget} {rest}"
-        for budget in ("20/scan", "1%")
-        for name, rest in (("default", ""), ("forest", "forest"))
-    },
-    "curve": {
-        f"{name}, {budget}": f"--budget {budget} {rest}"
-        for budget in BUDGETS
-        for name, rest in (("quick", QUICK), ("forest", "forest"))
-    },
-    "minutes": {"2 minutes": "-- --minutes 2"},
+    "plain": {"plain": ("", "")},
+    "parts": {name: ("", f"--set {setting}") for name, setting in PARTS.items()},
+    "wrong": {"wrong": ("--wrong 0.1", "")},
+    "suggested": {"suggested": ("--suggested", "")},
+    "budgets": {budget: (f"--budget {budget}", "") for budget in ("20/scan", "1%")},
+    "curve": {f"{clicks}/class": (f"--budget {clicks}/class", "") for clicks in (1, 10, 30)},
+    "minutes": {"2 minutes": ("", "--minutes 2")},
 }
 
 
-def judge(script, suite, seeds, arguments, steps):
-    words = shlex.split(arguments)
-    if steps and not {"forest", "quick", "--minutes"} & set(words):
-        words += ["--steps", steps] if "--" in words else ["--", "--steps", steps]
-    program = [script.with_name("forest.py")] if "forest" in words else ["-m", "fewclick"]
-    command = [sys.executable, script, suite, "--program", shlex.join(map(str, [sys.executable, *program]))]
-    command += ["--seeds", *seeds, *(word for word in words if word != "forest")]
+def judge(args, suite, program, for_judge, for_train):
+    """`program` is a recipe, or `forest` for the rival beside the judge."""
+    start = [args.judge.with_name("forest.py")] if program == "forest" else ["-m", "fewclick"]
+    command = [sys.executable, args.judge, suite, "--program", shlex.join(map(str, [sys.executable, *start]))]
+    command += ["--seeds", *args.seeds, *shlex.split(for_judge)]
+    if program != "forest":
+        steps = ["--steps", args.steps] if args.steps and program != "quick" else []
+        command += ["--", "--recipe", program, *shlex.split(for_train), *steps]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -62,10 +51,12 @@ if __name__ == "__main__":
     parser.add_argument("studies", nargs="+", choices=STUDIES)
     parser.add_argument("--judge", type=Path, required=True)
     parser.add_argument("--suites", type=Path, nargs="+", required=True)
+    parser.add_argument("--programs", nargs="+", choices=["default", "quick", "paper", "forest"], default=["default"])
     parser.add_argument("--seeds", nargs="+", default=["0", "1", "2"])
     parser.add_argument("--steps", help="shorten the runs that train a network")
     args = parser.parse_args()
     for name, arguments in (run for study in args.studies for run in STUDIES[study].items()):
         for suite in args.suites:
-            figures = judge(args.judge, suite, args.seeds, arguments, args.steps)
-            print(json.dumps({"run": name, "suite": suite.name, **figures}), flush=True)
+            for program in args.programs:
+                about = {"run": name, "program": program, "suite": suite.name, "seeds": args.seeds, "steps": args.steps}
+                print(json.dumps(about | judge(args, suite, program, *arguments)), flush=True)
