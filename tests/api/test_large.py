@@ -118,6 +118,20 @@ def test_other_files_are_never_mixed(small_model, town, tmp_path, case):
     assert np.array_equal(laspy.read(tmp_path / "out/a.laz")["fewclick_entropy"], small_model.predict(first).entropy)
 
 
+@pytest.mark.parametrize("bounds", [bytes(48), np.array([1e7, -1e7] * 3).tobytes()])
+def test_wrong_header_bounds_neither_join_nor_part_files(small_model, town, whole, tmp_path, bounds):
+    parts = quarters(town)
+    paths = [save(town, tmp_path / "in" / name, rows) for name, rows in parts.items()]
+    paths.append(save(town, tmp_path / "later.laz", parts["0.laz"][::2]))
+    for path in paths:
+        path.write_bytes(path.read_bytes()[:179] + bounds + path.read_bytes()[227:])
+    predict(small_model, paths[:-1], tmp_path / "out")
+    assert agreement(tmp_path / "out", parts, whole.codes).all()
+    predict(small_model, paths[::5], tmp_path / "dates", confidence=True)
+    alone = small_model.predict(paths[-1]).entropy
+    assert np.array_equal(laspy.read(tmp_path / "dates/later.laz")["fewclick_entropy"], alone)
+
+
 def test_a_damaged_neighbour_spoils_nothing_else(small_model, town, whole, tmp_path):
     parts = quarters(town)
     paths = [save(town, tmp_path / "in" / name, rows) for name, rows in parts.items()]

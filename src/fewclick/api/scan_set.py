@@ -1,6 +1,7 @@
 """The scans of one job, with what the user said about them, opened as mosaics of those that lie together."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fewclick.core.axes import Axes
@@ -8,9 +9,10 @@ from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.geometry.scene import Sampling
 from fewclick.inference.mosaic import Member, Mosaic
-from fewclick.inference.neighbours import Batch, plan_batches
+from fewclick.inference.neighbours import Batch, doubtful, plan_batches
+from fewclick.io.footprints import Footprint, measured_footprint, stated_footprint
 from fewclick.io.spill import Scratch
-from fewclick.io.streams import Source, Stream, footprint, open_stream
+from fewclick.io.streams import Source, Stream, open_stream
 
 OnRefusal = Callable[[int, InputError], None]
 
@@ -48,12 +50,16 @@ class ScanSet:
         return open_stream(self.sources[scan], self.axes)
 
     def batches(self, voxel_size_m: float) -> list[Batch]:
-        footprints = []
-        for source in self.sources:
-            try:
-                footprints.append(footprint(source, self.axes, self.together) if len(self) > 1 else None)
-            except InputError:  # reported when the scan is opened
-                footprints.append(None)
+        footprints: list[Footprint | None] = [None] * len(self)
+        # A scan that cannot be placed stays alone, and is reported when it is opened.
+        for scan, source in enumerate(self.sources) if len(self) > 1 else ():
+            with suppress(InputError):
+                stated = None if self.together else stated_footprint(source, self.axes)
+                footprints[scan] = measured_footprint(self.stream(scan), None) if self.together else stated
+        for scan in () if self.together else doubtful(footprints, voxel_size_m):
+            stated, footprints[scan] = footprints[scan], None
+            with suppress(InputError):
+                footprints[scan] = stated and measured_footprint(self.stream(scan), stated.system)
         return plan_batches(footprints, voxel_size_m, self.together)
 
     def open(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewclick.core.arrays import Floats
 from fewclick.inference.mosaic import MARGIN_VOXELS
-from fewclick.io.streams import Footprint
+from fewclick.io.footprints import Footprint
 
 _MOST_BATCH_POINTS = 20_000_000
 _SLIVER_VOXELS, _SLIVER_SHARE = 4, 0.05
@@ -22,17 +22,17 @@ class Batch:
     context: tuple[int, ...] = ()
 
 
+def doubtful(footprints: Sequence[Footprint | None], voxel_size_m: float) -> set[int]:
+    """Those that overlap another or have no area, as when a header is stale or a stray point has stretched it."""
+    flat = {at for at, own in enumerate(footprints) if own and (own.low_m == own.high_m).any()}
+    return flat | {at for at, _, overlaps in _meetings(footprints, voxel_size_m) if overlaps}
+
+
 def plan_batches(footprints: Sequence[Footprint | None], voxel_size_m: float, together: bool) -> list[Batch]:
     """Every scan is one batch's own. Scans that overlap, such as two dates of a tile, stay alone unless `together`."""
-    systems: dict[Hashable, list[int]] = defaultdict(list)
     placed = {at: own for at, own in enumerate(footprints) if own}
-    for at, own in placed.items():
-        systems[own.system].append(at)
-    around: dict[int, set[int]] = {at: set() for at in range(len(footprints))}
-    for scans in systems.values():
-        low, high = np.array([placed[at].low_m for at in scans]), np.array([placed[at].high_m for at in scans])
-        for a, b in _abutting(low / voxel_size_m, high / voxel_size_m, together):
-            around[scans[a]].add(scans[b])
+    near = {at: others for at, others, overlaps in _meetings(footprints, voxel_size_m) if together or not overlaps}
+    around = {at: {other for other in near.get(at, ()) if other in near} for at in range(len(footprints))}
     batches = []
     for group in _groups(around):
         for scans in _split(group, placed):
@@ -40,18 +40,22 @@ def plan_batches(footprints: Sequence[Footprint | None], voxel_size_m: float, to
     return batches
 
 
-def _abutting(low: Floats, high: Floats, may_overlap: bool) -> list[tuple[int, int]]:
-    pairs, alone, sides = [], set(), high - low
-    for at in range(len(low)):
-        shared = np.minimum(high, high[at]) - np.maximum(low, low[at])
-        deep = (shared > _SLIVER_VOXELS + _SLIVER_SHARE * np.minimum(sides, sides[at])).all(axis=1)
-        near = (shared >= -MARGIN_VOXELS).all(axis=1)
-        near[at] = deep[at] = False
-        if deep.any() and not may_overlap:
-            alone.add(at)
-        else:
-            pairs += [(at, other) for other in np.flatnonzero(near).tolist()]
-    return [(a, b) for a, b in pairs if b not in alone]
+def _meetings(footprints: Sequence[Footprint | None], voxel_size_m: float) -> Iterator[tuple[int, list[int], bool]]:
+    """Each placed scan, the others within a margin of it, and whether it overlaps one by more than a sliver."""
+    systems: dict[Hashable, dict[int, Footprint]] = defaultdict(dict)
+    for at, own in enumerate(footprints):
+        if own:
+            systems[own.system][at] = own
+    for placed in systems.values():
+        scans = np.array([*placed])
+        low, high = np.array([(own.low_m, own.high_m) for own in placed.values()]).swapaxes(0, 1) / voxel_size_m
+        sides = high - low
+        for at, scan in enumerate(placed):
+            shared = np.minimum(high, high[at]) - np.maximum(low, low[at])
+            deep = (shared > _SLIVER_VOXELS + _SLIVER_SHARE * np.minimum(sides, sides[at])).all(axis=1)
+            near = (shared >= -MARGIN_VOXELS).all(axis=1)
+            near[at] = deep[at] = False
+            yield scan, scans[near].tolist(), bool(deep.any())
 
 
 def _groups(around: dict[int, set[int]]) -> Iterator[list[int]]:

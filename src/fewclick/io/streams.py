@@ -35,21 +35,6 @@ _CHUNK_POINTS = 20 * CHUNK_POINTS
 _AS_STATED = Axes()
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """The corners of a scan on the ground, in metres. Scans of equal `system` lie on one map."""
-
-    system: Hashable
-    low_m: Floats
-    high_m: Floats
-    points: int
-
-    @classmethod
-    def around(cls, system: Hashable, corners_m: Floats, points: int) -> "Footprint | None":
-        plan = corners_m[np.isfinite(corners_m).all(axis=1), :2]
-        return cls(system, plan.min(axis=0), plan.max(axis=0), points) if points and len(plan) else None
-
-
 class Stream(ABC):
     """`fingerprint` is that of the whole cloud, and is known once all its chunks have been read."""
 
@@ -86,7 +71,7 @@ class _Whole(Stream):
             yield self.cloud.part(slice(first, first + _CHUNK_POINTS))
 
 
-class _Las(Stream):
+class LasStream(Stream):
     def __init__(self, path: Path, axes: Axes) -> None:
         check_scan(path)
         with naming_os_errors(path, "cannot be read"), path.open("rb") as file:
@@ -110,7 +95,7 @@ class _Las(Stream):
                 yield chunk
 
 
-def _streams(source: Source) -> bool:
+def is_las(source: Source) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in (".las", ".laz")
 
 
@@ -119,21 +104,6 @@ def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
     source = source.load() if isinstance(source, Lazy) else source
     if isinstance(source, Cloud):
         return _Whole(source if axes == _AS_STATED else copy.copy(source).measured_by(axes))
-    return _Las(source, axes) if _streams(source) else _Whole(read(source, units=axes.units, up=axes.up))
+    return LasStream(source, axes) if is_las(source) else _Whole(read(source, units=axes.units, up=axes.up))
 
 
-def footprint(source: Source, axes: Axes, together: bool) -> Footprint | None:
-    """Where a scan with a projected CRS lies, by its header. Scans said to be `together` need no CRS."""
-    if not (together or _streams(source)):
-        return None
-    stream = open_stream(source, axes)
-    if together:
-        corners = [own for chunk, _ in stream.chunks() if (own := Footprint.around(None, chunk.in_metres(), 1))]
-        corners_m = np.array([corner for own in corners for corner in (own.low_m, own.high_m)]).reshape(-1, 2)
-        return Footprint.around(None, corners_m, stream.points)
-    assert isinstance(stream, _Las)
-    crs, bounds = stream.head.crs, stream.head.container.header["max_and_min"].T
-    if not crs.projected:
-        return None
-    corners_m = Cloud(bounds, path=stream.name, units_m=crs.units_m(bounds)).measured_by(axes).in_metres()
-    return Footprint.around((crs.name, crs.across, crs.up_m), corners_m, stream.points)
