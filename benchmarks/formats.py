@@ -40,9 +40,7 @@ def numpy_text(gap, header=""):
 
 def trimesh_ply(encoding):
     def prepare(rows):
-        mesh = trimesh.Trimesh(
-            rows[:, :3], [[0, 1, 2]], vertex_colors=rows[:, 4:7].astype("u1"), process=False
-        )
+        mesh = trimesh.Trimesh(rows[:, :3], [[0, 1, 2]], vertex_colors=rows[:, 4:7].astype("u1"), process=False)
         mesh.vertex_attributes |= dict(zip(["intensity", "label"], rows[:, 3::4].T.astype("i2"), strict=False))
         return mesh
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.core.arrays import Floats
 from fewclick.inference.mosaic import MARGIN_VOXELS
 from fewclick.io.footprints import Footprint
 

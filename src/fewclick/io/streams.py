@@ -3,13 +3,10 @@
 import copy
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from fewclick.core.arrays import Floats
 from fewclick.core.axes import Axes
 from fewclick.core.cloud import Cloud
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
@@ -105,5 +102,3 @@ def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
     if isinstance(source, Cloud):
         return _Whole(source if axes == _AS_STATED else copy.copy(source).measured_by(axes))
     return LasStream(source, axes) if is_las(source) else _Whole(read(source, units=axes.units, up=axes.up))
-
-
