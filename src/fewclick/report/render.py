@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from fewclick.core.arrays import Array, Floats, Ints, Mask
+from fewclick.report.framing import ceiling_cut, facing_turn, without_strays
 
-_AZIMUTH_RAD, _ELEVATION_RAD = np.radians(20), np.radians(47)
+_ELEVATION_RAD = np.radians(47)
 _OVERSAMPLING = 2
-_MOST_SAMPLE = 50_000
 _MOST_RADIUS_PX = 7.0
 _GAP_RADIUS_PX = 14
 _EMPTY = np.iinfo(np.int64).max
@@ -20,11 +20,12 @@ class View:
 
     def __init__(self, xyz_m: Floats, width_px: int, most_height_px: int) -> None:
         shown = np.flatnonzero(np.isfinite(xyz_m).all(axis=1))
-        shown = shown[_without_strays(xyz_m[shown])]
-        shown = shown[_without_ceiling(xyz_m[shown])]
+        low, high = without_strays(xyz_m[shown])
+        shown = shown[((xyz_m[shown] >= low) & (xyz_m[shown] <= high)).all(axis=1)]
+        shown = shown[xyz_m[shown, 2] < ceiling_cut(xyz_m[shown])]
         self._origin = xyz_m[shown[0]]
         local = xyz_m[shown] - self._origin
-        self._axes = _camera_axes(_sample(local))
+        self._axes = _camera_axes(facing_turn(local))
         camera = self._axes @ local.T
         low, high = camera.min(axis=1), camera.max(axis=1)
         span, margin_px = np.maximum(high - low, 1e-6), 2 * _MOST_RADIUS_PX
@@ -52,35 +53,8 @@ class View:
         return np.asarray(np.round(image * 32) * (255 / 32), np.uint8)
 
 
-def _sample(xyz: Floats) -> Floats:
-    return xyz[:: len(xyz) // _MOST_SAMPLE + 1]
-
-
-def _without_strays(xyz: Floats) -> Mask:
-    ranked = np.sort(_sample(xyz), axis=0)
-    tail = len(ranked) // 200 + (len(ranked) > 3)
-    low, high = ranked[tail], ranked[-1 - tail]
-    slack = 0.3 * (high - low).max()
-    return np.asarray(((xyz >= low - slack) & (xyz <= high + slack)).all(axis=1))
-
-
-def _without_ceiling(xyz_m: Floats) -> Mask:
-    """Lifts the lid off a room: a flat top, a storey above a floor, that spans most of the plan."""
-    sample = _sample(xyz_m)
-    floor_z, top_z = np.quantile(sample[:, 2], (0.02, 0.98))
-    cell, cut_z = np.floor(2 * sample[:, :2]) @ (1, 1j), top_z - 0.3
-    lidded = np.intersect1d(cell[sample[:, 2] > cut_z], cell[sample[:, 2] < floor_z + 0.3])
-    is_room = 1.9 < top_z - floor_z < 8 and len(lidded) > 0.5 * len(np.unique(cell))
-    return xyz_m[:, 2] < (cut_z if is_room else np.inf)
-
-
-def _camera_axes(xyz: Floats) -> Floats:
-    """Rows: right, down and away. The camera faces the long side of the tightest box around the plan."""
-    turns = np.radians(np.arange(-45, 45, 3))
-    boxes = np.outer(np.exp(-1j * turns), xyz[:, :2] @ (1, 1j))
-    width, depth = np.ptp(boxes.real, axis=1), np.ptp(boxes.imag, axis=1)
-    best = (width * depth).argmin()
-    turn = turns[best] + _AZIMUTH_RAD + np.pi / 2 * (depth[best] > 1.2 * width[best])
+def _camera_axes(turn: float) -> Floats:
+    """Rows: right, down and away."""
     ahead, up = np.array([-np.sin(turn), np.cos(turn), 0]), np.array([0, 0, 1])
     away = ahead * np.cos(_ELEVATION_RAD) - up * np.sin(_ELEVATION_RAD)
     right = np.cross(ahead, up)
