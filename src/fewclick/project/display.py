@@ -5,7 +5,6 @@ first pages are an even sample, and each further page adds detail.
 """
 
 import secrets
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress, unwatched
 from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import Stream
+from fewclick.project.sharing import SharedScratch
 from fewclick.report.framing import ceiling_cut, facing_turn, without_strays
 
 PAGE_POINTS = 4096
@@ -40,7 +40,7 @@ class Block:
 class Display:
     def __init__(self, stream: Stream, near: Path | None = None, progress: Progress = unwatched) -> None:
         self.key, self.points = secrets.token_hex(4), stream.points
-        self._scratch, self._lock = Scratch(near), threading.Lock()
+        self._scratch = SharedScratch(near)
         self._chunks: list[dict[str, Slot]] = []
         self._firsts: list[int] = []
         self._blocks: list[Block] = []
@@ -68,22 +68,14 @@ class Display:
         """The `POINT` records of these pages, end to end. Pages are numbered through all the blocks."""
         if not all(0 <= number < len(self._pages) for number in numbers):
             raise InputError(f"this scan has pages 0 to {len(self._pages) - 1}")
-        with self._lock:
-            return _joined([self._scratch.get(*self._pages[number]) for number in numbers])
+        return _joined([self._scratch.get(*self._pages[number]) for number in numbers])
 
     def point(self, row: int) -> Cloud:
         """One point, exactly as the file has it."""
         if not 0 <= row < self.points:
             raise InputError(f"this scan has no point {row}")
         at = int(np.searchsorted(self._firsts, row, side="right")) - 1
-        with self._lock:
-            return self._read(at, row - self._firsts[at], row - self._firsts[at] + 1)
-
-    def close(self) -> None:
-        self._scratch.close()
-
-    def __del__(self) -> None:
-        self.close()
+        return self._read(at, row - self._firsts[at], row - self._firsts[at] + 1)
 
     def _read(self, at: int, start: int = 0, stop: int | None = None) -> Cloud:
         columns = {name: self._scratch.get(slot, start, stop) for name, slot in self._chunks[at].items()}
@@ -109,8 +101,8 @@ class Display:
         return sample
 
     def _arrange(self, cuts: list[tuple[Ints, Floats]], near: Path | None, progress: Progress) -> None:
-        count, runs, sorting, rng = 1 << len(cuts), [], Scratch(near), np.random.default_rng(0)
-        try:
+        count, runs, rng = 1 << len(cuts), [], np.random.default_rng(0)
+        with Scratch(near) as sorting:
             for at, first in enumerate(self._firsts):
                 progress("Arranging", first, 1.5 * self.points)
                 records = self._records(self._read(at), first)
@@ -125,8 +117,6 @@ class Display:
                     slot = self._scratch.put(records)
                     self._pages += [(slot, at, min(at + PAGE_POINTS, size)) for at in range(0, size, PAGE_POINTS)]
                     self._blocks.append(_measure(records["xyz"]))
-        finally:
-            sorting.close()
 
     def _records(self, chunk: Cloud, first: int) -> Array:
         records, xyz_m = np.zeros(len(chunk), POINT), self._frame.in_metres(chunk.xyz)

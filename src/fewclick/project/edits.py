@@ -43,7 +43,9 @@ class LabelPoint:
         if self.moved_from:
             contents = contents.without_click(self.scan, self.moved_from)
         x, y, z = point.xyz[0].tolist()
-        return contents.with_click(Click(self.scan, (x, y, z), self.code)), f"{'moving ' * bool(self.moved_from)}a click on {name}"
+        return contents.with_click(
+            Click(self.scan, (x, y, z), self.code)
+        ), f"{'moving ' * bool(self.moved_from)}a click on {name}"
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class ChangeClick:
         rest = contents.without_click(self.scan, self.xyz)
         if self.code is None or rest == contents:
             return rest, "deleting a click"
-        return rest.with_click(Click(self.scan, self.xyz, self.code)), f"changing a click to {_name(contents, self.code)}"
+        return rest.with_click(
+            Click(self.scan, self.xyz, self.code)
+        ), f"changing a click to {_name(contents, self.code)}"
 
 
 @dataclass(frozen=True)

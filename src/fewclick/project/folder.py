@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from fewclick.api.sources import clicks_by_scan
+from fewclick.api.sources import scan_of_clicks
 from fewclick.core.axes import Axes, Up
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
@@ -57,10 +57,12 @@ class Folder:
         if (rows := self._rows(self.clicks))[1:]:
             labels = read_labels(self.clicks, classes or None)
             try:  # a new namesake must not make the old clicks ambiguous
-                by_scan = clicks_by_scan([*scans[: len(known)]] or [*scans], labels)
+                scan_of = scan_of_clicks([*scans[: len(known) or None]], labels)
             except InputError:
-                by_scan = clicks_by_scan([*scans], labels)
-            classes, scan_of = labels.classes, {click: at for at, own in enumerate(by_scan) for click in own}
+                scan_of = scan_of_clicks([*scans], labels)
+            if -1 in scan_of:
+                raise InputError(f"{labels.where(scan_of.index(-1))}: the column 'scan' must say which scan it is in")
+            classes = labels.classes
             for at, (x, y, z) in enumerate(labels.xyz.tolist()):
                 clicks.append(Click(scan_of[at], (x, y, z), classes.codes[labels.indices[at]]))
         self._has_extras = bool(rows) and (rows[0] != ",".join(_HEADER).encode() or len(rows) != len(clicks) + 1)
@@ -130,7 +132,9 @@ def with_colours(classes: Classes) -> Classes:
         return classes
     from fewclick.report.colours import class_colours  # matplotlib is slow to import
 
-    return replace(classes, colours=tuple("#" + bytes(round(255 * c) for c in rgb).hex() for rgb in class_colours(classes)))
+    return replace(
+        classes, colours=tuple("#" + bytes(round(255 * c) for c in rgb).hex() for rgb in class_colours(classes))
+    )
 
 
 def _merged(known: list[Path], given: list[Path]) -> list[Path]:
@@ -153,7 +157,9 @@ def _shared_tail(a: Path, b: Path) -> int:
 def _shared_words(old: Classes, new: Classes) -> dict[int, str]:
     """For each new code, a word that means its class in both, so that either classes file fits the clicks."""
     pairs = zip(new.codes, new.names, strict=True)
-    return {code: name if name in old.names else str(code) for code, name in pairs if name in old.names or code in old.codes}
+    return {
+        code: name if name in old.names else str(code) for code, name in pairs if name in old.names or code in old.codes
+    }
 
 
 def _flush(path: Path) -> None:

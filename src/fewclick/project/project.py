@@ -22,7 +22,11 @@ class Project:
     """With no scans, those of the project in `folder`; with none there, a generated village."""
 
     def __init__(
-        self, scans: Sequence[str | Path] = (), folder: Path | None = None, units: str | None = None, up: Up | None = None
+        self,
+        scans: Sequence[str | Path] = (),
+        folder: Path | None = None,
+        units: str | None = None,
+        up: Up | None = None,
     ) -> None:
         Axes(units)
         given = find_scans(scans)
