@@ -81,3 +81,11 @@ def test_a_confidence_is_spread_evenly_or_by_confusion_and_the_label_stays_first
 def test_a_bad_list_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         Objects.from_probabilities(**{"centres": [[0, 0, 0]], "probabilities": [[1, 0]], "classes": "ab"} | changes)
+
+
+def test_small_objects_can_be_dropped(room):
+    scene = room(("chair", 0, 0), ("table", 2, 0), ("table", 2.1, 0), ("sink", 4, 0))
+    objects = fewclick.find_objects(scene.cloud, scene.prediction, smallest=126)
+    assert (objects.names, objects.members.point_counts.tolist()) == (["floor", "table"], [400, 250])
+    assert np.array_equal(objects.members.object_of_point, np.array([-1, 1, 1, -1, 0])[scene.thing_of_point])
+    np.testing.assert_allclose(objects.confidence, 0.96)

@@ -24,7 +24,7 @@ from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
 from fewclick.field.changes import own_coordinates
 from fewclick.field.graph import adjacency
-from fewclick.field.objects import Objects, cluster_objects
+from fewclick.field.objects import Objects, cluster_objects, without_fragments
 from fewclick.field.scale import LEAST_POINTS, suitable_reach
 from fewclick.io.tables import write_table
 
@@ -42,12 +42,14 @@ def find_objects(
     exclude: Collection[str | int] = (),
     radius_m: float | None = None,
     least_points: int = LEAST_POINTS,
+    smallest: int = 1,
     units: str | None = None,
     up: Up = "z",
 ) -> Objects:
     """DBSCAN within each class of the `prediction`, or else of the scan's own classification.
 
     Only `classes` are clustered; without them, every code but 0 is. The radius follows the scan unless it is given.
+    Objects of fewer than `smallest` points are dropped.
     """
     cloud = measured(scan, units, up)
     if prediction is None:
@@ -62,6 +64,8 @@ def find_objects(
     if prediction is not None:
         labels[prediction.voxel_of_point < 0] = -1
     objects = cluster_objects(cloud.in_metres(), labels, classes, radius_m, least_points)
+    if smallest > 1:
+        objects = without_fragments(objects, smallest)
     return replace(objects, probabilities=_mean_probabilities(cloud, prediction, objects))
 
 

@@ -43,6 +43,7 @@ def objects(
     radius: Radius = None,
     reach: _Reach = None,
     least_points: _LeastPoints = 10,
+    smallest: Annotated[int, Option(metavar="N", min=1, help="Drop objects of fewer points, as fragments.")] = 1,
     ids: Annotated[Path | None, Option(metavar="DIR", help="Write the scans here, with fewclick_object.")] = None,
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw one scan's objects and neighbours.")] = None,
     units: Units = None,
@@ -68,7 +69,7 @@ def objects(
     def take_stock(at: int) -> None:
         scan = fewclick.read(paths[at], units=units, up=up)
         found = fewclick.find_objects(
-            scan, classes=named, exclude=exclude or (), radius_m=radius, least_points=least_points
+            scan, classes=named, exclude=exclude or (), radius_m=radius, least_points=least_points, smallest=smallest
         )
         reach_m = reach_for(found) if reach is None else reach
         rows.extend(object_rows(names[at], scan, found, reach_m))

@@ -153,6 +153,15 @@ def cluster_objects(
     return Objects(classes, own, members.means(xyz_m), unknown, boxes, np.zeros(count, bool), members)
 
 
+def without_fragments(objects: Objects, smallest: int) -> Objects:
+    """The objects of a scan that have at least this many points, numbered afresh."""
+    assert objects.members is not None
+    kept, members = objects.members.point_counts >= smallest, objects.members
+    numbers = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+    members = Members(numbers[members.object_of_point], members.point_counts[kept], members.radius_m)
+    return replace(objects.select(kept), members=members)
+
+
 def with_clicks(objects: Objects, clicked_points: Array) -> Objects:
     """`clicked_points` are rows, or a mask."""
     assert objects.members is not None

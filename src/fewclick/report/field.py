@@ -55,7 +55,8 @@ def save_graph_plot(path: Path, xyz_m: Floats, objects: Objects, reach_m: float,
     """From above: each object's points and centre, and a line between neighbours."""
     assert objects.members is not None
     figure = Figure((11, 8.5), 110, layout="constrained")
-    axes, colours = figure.subplots(), class_colours(objects.classes)[objects.labels]
+    present, places = np.unique(objects.labels, return_inverse=True)
+    axes, colours = figure.subplots(), class_colours(objects.classes.select(present))[places]
     pairs, rows = adjacent_pairs(objects.centres, reach_m), np.flatnonzero(np.isfinite(xyz_m).all(axis=1))
     rows = rows[:: len(rows) // _MOST_BACKGROUND + 1]
     rows = rows[np.lexsort((xyz_m[rows, 2], objects.members.object_of_point[rows] >= 0))]
