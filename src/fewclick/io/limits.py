@@ -2,7 +2,7 @@
 
 from fewclick.core.errors import InputError
 
-MOST_POINTS = 2**31 - 1
+MOST_POINTS = 2_000_000_000
 MOST_COLUMNS = 4096
 MOST_HEADER_BYTES = 2**20
 MOST_TABLE_BYTES = 2**27
@@ -12,7 +12,7 @@ def check_size(points: int, columns: int) -> None:
     """For the formats that are held in memory whole."""
     if points > MOST_POINTS:
         raise InputError(
-            f"it claims {points:,} points, and at most {MOST_POINTS:,} are read; it is damaged, or split it"
+            f"it has or claims {points:,} points, and at most {MOST_POINTS:,} are read; it is damaged, or split it"
         )
     if columns > MOST_COLUMNS:
         raise InputError(f"it has {columns:,} values for each point, and at most {MOST_COLUMNS:,} are read")

@@ -18,7 +18,7 @@ from fewclick.io.columns import Columns
 from fewclick.io.fields import Origin, Table, find, to_cloud, to_table
 from fewclick.io.limits import MOST_HEADER_BYTES, check_length, check_size
 from fewclick.io.records import changed_types, columns_of, packed, types_of
-from fewclick.io.unnamed import UnclearColumnsError, name_columns, needs_names
+from fewclick.io.unnamed import UnclearColumnsError, mention_replaced_label, name_columns, needs_names
 
 _log = logging.getLogger("fewclick")
 MOST_PLAIN_COLUMNS = 11  # x, y, z, intensity, colour, normals and a label
@@ -117,6 +117,8 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
     if isinstance(source := cloud.source, _Source):
         changes, grid, was_plain = source.origin.changes(cloud, columns), source.grid, not source.array.dtype.names
         table, types = changes.applied_to(source.table), changed_types(types_of(source.table), changes)
+        if was_plain:
+            mention_replaced_label(path, source.table, changes)
     else:
         table, grid, was_plain = to_table(cloud, columns), (len(cloud),), True
         types = types_of(table)

@@ -1,16 +1,19 @@
 """What columns with no names hold, where their values leave one answer."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 
 from fewclick.core.arrays import Array
 from fewclick.core.classes import MOST_CODE
 from fewclick.core.errors import InputError
-from fewclick.io.fields import LABEL, Table
+from fewclick.io.fields import LABEL, Changes, Table
 
+_log = logging.getLogger("fewclick")
 _INTENSITY, _COLOUR, _NORMAL = ("intensity",), ("red", "green", "blue"), ("nx", "ny", "nz")
 _PTS_ORDERS = ((), _INTENSITY, _COLOUR, _INTENSITY + _COLOUR)
 _MOST_CLASSES = 48
@@ -42,6 +45,11 @@ def name_columns(columns: Sequence[Array], *, pts: bool = False) -> list[str]:
             readings = " or ".join(f"'x y z {' '.join(order)}'" for order in orders)
             raise UnclearColumnsError(f"its {len(columns)} columns have no names, and may be {readings}")
     raise UnclearColumnsError(f"its {len(columns):,} columns have no names, and their values do not show what they are")
+
+
+def mention_replaced_label(path: Path, table: Table, changes: Changes) -> None:
+    if LABEL in table and LABEL in changes.values:
+        _log.info(f"{path}: the input's last column has no name, and is replaced since it looks like class codes")
 
 
 def needs_names(table: Table, *, pts: bool = False) -> bool:

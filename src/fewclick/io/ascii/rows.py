@@ -10,6 +10,7 @@ from fewclick.core.arrays import Array, Floats
 from fewclick.core.errors import InputError
 from fewclick.io.ascii import cells, decimals
 from fewclick.io.fields import Changes, Table
+from fewclick.io.limits import check_size
 
 _BLOCK_CELLS = 2**17
 _WIDER = (np.uint16, np.int32, np.float64)
@@ -63,6 +64,7 @@ def read_rows(
     """
     text, width = np.frombuffer(data, np.uint8), len(types)
     most = min(cells.count_lines(text[start:]), len(text) // width + 1) + 1 if count is None else count
+    check_size(most, width)
     xyz, step = np.empty((most, 3)), max(_BLOCK_CELLS // width, 1)
     columns = [
         xyz[:, axes.index(at)] if at in axes else np.empty(most, np.uint8 if own is None else own)

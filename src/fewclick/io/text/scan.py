@@ -13,7 +13,7 @@ from fewclick.io.columns import Columns
 from fewclick.io.fields import LABEL, SIGNAL_KEYS, Origin, find_axes, key, to_cloud, to_table, with_8_bit_colour
 from fewclick.io.limits import MOST_HEADER_BYTES
 from fewclick.io.text.layout import Layout, as_bytewise_text, find_layout, is_number
-from fewclick.io.unnamed import UnclearColumnsError, name_columns, needs_names
+from fewclick.io.unnamed import UnclearColumnsError, mention_replaced_label, name_columns, needs_names
 
 if TYPE_CHECKING:
     from fewclick.io.ascii.rows import Style
@@ -93,6 +93,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         file.write(heading.rewritten(data, changes.dropped, list(changes.added_to(source.names))))
         file.write(data[heading.spans[-1][1] : layout.start])
     else:
+        mention_replaced_label(path, source.table, changes)
         file.write(data[: layout.start])
         if needs_names(table := changes.applied_to(source.table), pts=source.suffix == ".pts"):
             ending = re.compile(rb"\r?\n|\r").search(data, layout.start)
