@@ -56,13 +56,13 @@ def test_y_may_be_up(quick_model, village, village_clicks, rebuilt, tmp_path):
 
 def test_a_partly_classified_scan_teaches_and_keeps_its_classes(village, rebuilt, tmp_path):
     truth, rng = village.fields["classification"], np.random.default_rng(0)
-    codes = np.where(rng.random(len(truth)) < 0.1, truth, rng.integers(2, size=len(truth))).astype(np.uint8)
+    codes = np.where(rng.random(len(truth)) < 0.1, truth, rng.random(len(truth)) < 0.8).astype(np.uint8)
     codes[(codes == 5) & (rng.random(len(truth)) < 0.5)] = 3
     codes[:40], codes[40:80] = 9, 12
     fewclick.write(tmp_path / "s.laz", rebuilt(village, classification=codes))
-    labels = labels_in(tmp_path / "s.laz", merge={3: 5}, ignore=[9, 12], per_class=50)
+    labels = labels_in(tmp_path / "s.laz", merge={3: 5}, ignore=[9, 12])
     assert labels.classes.codes == tuple(sorted(VILLAGE_CLASSES.codes))
-    assert np.bincount(labels.indices).max() == 50
+    assert len(labels) == np.isin(codes, [3, *VILLAGE_CLASSES.codes]).sum()
     model = fewclick.train(tmp_path / "s.laz", labels, recipe="quick")
     predict(model, tmp_path / "s.laz", tmp_path / "out", keep=["water", 3])
     kept = np.isin(codes, [3, 9])
@@ -77,10 +77,22 @@ def test_a_partly_classified_scan_teaches_and_keeps_its_classes(village, rebuilt
 
 
 def test_a_classes_file_chooses_and_names_the_codes_to_learn(village, rebuilt):
-    labels = labels_in(village, fewclick.Classes((6, 2), ("house", "soil")), per_class=7)
-    assert sorted(labels.words) == ["house"] * 7 + ["soil"] * 7
-    with pytest.raises(InputError, match="no classified point"):
+    labels = labels_in(village, fewclick.Classes((6, 2), ("house", "soil")))
+    counts = np.bincount(village.fields["classification"])[[6, 2]]
+    assert np.bincount(labels.indices).tolist() == np.minimum(counts, 2000).tolist()
+    with pytest.raises(InputError, match="no field 'label' or 'classification'"):
         labels_in(rebuilt(village, classification=None))
+
+
+def test_a_labelled_cloud_may_reach_past_the_scan(village, rebuilt, tmp_path, accuracy, caplog):
+    fewclick.write(tmp_path / "labelled.ply", rebuilt(village, slice(None, None, 20)))
+    west = rebuilt(village, village.xyz[:, 0] < np.median(village.xyz[:, 0]))
+    assert accuracy(fewclick.train(west, fewclick.read_labels(tmp_path / "labelled.ply"), recipe="quick"), west) > 0.98
+    assert "labels hit no scan" in caplog.text
+    with pytest.raises(InputError, match="hits no point"):
+        fewclick.train(
+            rebuilt(west, xyz=west.xyz + 500), fewclick.read_labels(tmp_path / "labelled.ply"), recipe="quick"
+        )
 
 
 def test_clicks_with_no_scan_go_to_the_one_they_hit(village, village_clicks, rebuilt):

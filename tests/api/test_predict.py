@@ -39,7 +39,9 @@ def test_withheld_noise_and_missing_points_keep_their_class(small_model, other_v
     xyz, codes, withheld = other_village.xyz[rows], np.zeros(len(rows), np.uint8), np.zeros(len(rows), bool)
     xyz[-4:, 2] -= [30, 30, 30, np.nan]
     codes[-4:], withheld[-2] = [7, 18, 9, 0], True
-    result = small_model.predict(rebuilt(other_village, rows, xyz, classification=codes, withheld=withheld))
+    scan = rebuilt(other_village, rows, xyz, classification=codes, withheld=withheld, path="scan.ply")
+    assert small_model.predict(scan).confidence[-4:-2].all()  # only LAS means noise by these codes
+    result = small_model.predict(rebuilt(scan, path="scan.LAZ"))
     assert result.codes.tolist() == [*clean, 7, 18, 9, 0]
     assert not result.confidence[-4:].any()
 

@@ -46,7 +46,7 @@ def test_the_output_is_ply_and_leads_back_to_its_truth(site, tmp_path, predict, 
 
 def test_a_missing_package_is_named(site, monkeypatch):
     monkeypatch.setitem(sys.modules, "pye57", None)
-    with pytest.raises(InputError, match=r"fewclick\[e57\]"):
+    with pytest.raises(InputError, match=r"pip install pye57"):
         read(site)
 
 

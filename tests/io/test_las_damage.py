@@ -50,10 +50,10 @@ def test_the_message_names_the_file_and_the_cause(tmp_path, files, look, name, d
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("absent.las", "no such file"), ("", "not a file"), ("a.e57", "must end in")]
+    ("name", "cause"), [("absent.las", "no such file"), ("", "not a file"), ("a.obj", "must end in")]
 )
 def test_what_is_no_scan_is_refused(tmp_path, name, cause):
-    (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
+    (tmp_path / "a.obj").write_bytes(b"ASTM-E57")
     with pytest.raises(InputError, match=cause):
         check_scan(tmp_path / name)
 

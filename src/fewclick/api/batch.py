@@ -67,7 +67,7 @@ def predict_each(
     elif rule != "default" or scene_type is not None:
         raise InputError("a rule and a scene type need a prior")
     labeller, out = Labeller(model, backend, keep, correction), Path(out)
-    outputs = dict(zip(paths, plan_outputs(paths, out), strict=True))
+    outputs = dict(zip(paths, plan_outputs(paths, out, adds_fields=confidence or probabilities), strict=True))
     for path in paths:
         try:
             check_scan(path)

@@ -1,5 +1,6 @@
 """From clicks by position to clicks by point number."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.geometry.snap import nearest_points
 
+_log = logging.getLogger("fewclick")
 _REACH_VOXELS = 2
 _ROUNDING_M = 0.01
 _CLEARLY_NEARER = 3
@@ -59,32 +61,45 @@ class Locator:
     def hits(self, voxel_size_m: float) -> Hits:
         """Of the scans that were shown. Refuses misses, doubt about the scan, and two classes on one point."""
         labels, reach_m = self._labels, max(_REACH_VOXELS * voxel_size_m, _ROUNDING_M)
-        if (missed := np.flatnonzero(self._seen & (self._distances_m > reach_m))).size:
-            distance_m, where = self._distances_m[missed[0]], labels.where(missed[0])
-            scan = self._name(self.named[missed[0]])
-            if np.isinf(distance_m):
-                raise InputError(f"{where}: {scan} has no point that could have been clicked")
-            others = f", and nor do {len(missed) - 1} more" if len(missed) > 1 else ""
-            raise InputError(
-                f"{where}: the click hits no point of {scan}{others}; the nearest is {distance_m:,.2f} m away, "
-                f"and at most {reach_m:.2f} m is accepted. Are x, y and z in order, and in the scan's own coordinates?"
+        missed = self._seen & (self._distances_m > reach_m)
+        unclear = self._rival_distances_m <= np.minimum(_CLEARLY_NEARER * self._distances_m, reach_m)
+        clicks = np.flatnonzero(self._seen & ~missed & ~unclear)
+        # A labelled cloud may reach past the scans, and two of its points may fall on one of theirs.
+        strict = labels.clicked or not len(clicks)
+        if strict and missed.any():
+            raise self._miss(np.flatnonzero(missed), reach_m)
+        if strict and unclear.any():
+            click = int(unclear.argmax())
+            a, b = self._name(self._scans[click]), self._name(self._rivals[click])
+            raise InputError(f"{labels.where(click)}: hits both {a} and {b}; a column 'scan' must say which one")
+        if (lost := np.count_nonzero(missed | unclear)) > len(labels) / 100:
+            _log.warning(
+                f"{labels.source}: {lost:,} of {len(labels):,} labels hit no scan, or several, and are left out"
             )
-        doubt_m = np.minimum(_CLEARLY_NEARER * self._distances_m, reach_m)
-        if (unclear := np.flatnonzero(self._rival_distances_m <= doubt_m)).size:
-            a, b = self._name(self._scans[unclear[0]]), self._name(self._rivals[unclear[0]])
-            raise InputError(f"{labels.where(unclear[0])}: hits both {a} and {b}; a column 'scan' must say which one")
-        clicks = np.flatnonzero(self._seen)
         places = np.column_stack([self._scans[clicks], self._points[clicks]])
         places, firsts, groups = np.unique(places, axis=0, return_index=True, return_inverse=True)
         kept, indices, groups = clicks[firsts], labels.indices, groups.reshape(-1)
-        if (clashes := np.flatnonzero(indices[clicks] != indices[kept][groups])).size:
+        clashes = np.flatnonzero(indices[clicks] != indices[kept][groups])
+        agreed = ~np.isin(np.arange(len(kept)), groups[clashes])
+        if len(clashes) and (strict or not agreed.any()):
             first, second = kept[groups[clashes[0]]], clicks[clashes[0]]
             names = [labels.classes.names[indices[click]] for click in (first, second)]
             raise InputError(
                 f"{labels.source}, rows {labels.rows[first]} and {labels.rows[second]}: one point of "
                 f"{self._name(self._scans[first])} is clicked as both '{names[0]}' and '{names[1]}'"
             )
-        return Hits(kept, places[:, 0], places[:, 1])
+        return Hits(kept[agreed], places[agreed, 0], places[agreed, 1])
+
+    def _miss(self, missed: Ints, reach_m: float) -> InputError:
+        distance_m, where = self._distances_m[missed[0]], self._labels.where(missed[0])
+        scan = self._name(self.named[missed[0]])
+        if np.isinf(distance_m):
+            return InputError(f"{where}: {scan} has no point that could have been clicked")
+        others = f", and nor do {len(missed) - 1} more" if len(missed) > 1 else ""
+        return InputError(
+            f"{where}: the click hits no point of {scan}{others}; the nearest is {distance_m:,.2f} m away, "
+            f"and at most {reach_m:.2f} m is accepted. Are x, y and z in order, and in the scan's own coordinates?"
+        )
 
     def _name(self, scan: int) -> str:
         return "any scan" if scan < 0 else scan_names(self._sources)[scan] or "the scan"

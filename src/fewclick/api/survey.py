@@ -9,6 +9,7 @@ import numpy as np
 from fewclick.api.locating import Hits, Locator
 from fewclick.api.model import Model
 from fewclick.api.scan_set import ScanSet
+from fewclick.core.arrays import Ints
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
@@ -61,7 +62,7 @@ def survey_scans(
     if voxel_size_m is not None and not 0 < voxel_size_m < np.inf:
         raise InputError(f"the voxel size must be above 0, not {voxel_size_m:g}")
     labels = labels.beside(earlier.classes) if earlier else labels
-    classes, locator = _learnable_classes(labels, earlier), Locator(scans.sources, labels)
+    classes, locator = _learnable_classes(labels, labels.indices, earlier), Locator(scans.sources, labels)
     wanted = [at for at in range(len(scans)) if locator.wants(at)]
     measured = set() if earlier else set(wanted[:: -(-len(wanted) // _MOST_MEASURED_SCANS)])
     looked = [
@@ -72,7 +73,9 @@ def survey_scans(
     for scan in looked:
         require_signals(scan.name, scan.signals, sampling.signals if scan.usable else ())
         check_size(scan.name, scan.size_m if scan.units_in_doubt else None, sampling.usual_sizes_m)
-    survey = Survey(classes, sampling, labels, locator.hits(sampling.voxel_size_m), looked)
+    hits = locator.hits(sampling.voxel_size_m)
+    classes = _learnable_classes(labels, labels.indices[hits.clicks], earlier)
+    survey = Survey(classes, sampling, labels, hits, looked)
     for name in labels.classes.names:
         if name not in classes.names:
             _log.warning("Class '%s' has no click, so it will never be predicted.", name)
@@ -102,9 +105,9 @@ def _sampling(scans: list[Looked], clicked: set[int], voxel_size_m: float | None
     return Sampling(float(voxel_size_m or derived_m), kept, usual_sizes(telling) if telling else None)
 
 
-def _learnable_classes(labels: Labels, earlier: Model | None) -> Classes:
+def _learnable_classes(labels: Labels, indices: Ints, earlier: Model | None) -> Classes:
     known = labels.classes.indices_of(earlier.classes) if earlier else []
-    classes = labels.classes.select(sorted({*labels.indices.tolist(), *known}))
+    classes = labels.classes.select(sorted({*indices.tolist(), *known}))
     if len(classes) < 2:
         raise InputError(f"{labels.source}: every click is '{classes.names[0]}'; click at least two classes")
     return classes

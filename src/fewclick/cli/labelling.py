@@ -38,14 +38,14 @@ def predict(
     from fewclick.api.batch import predict_each
     from fewclick.field.changes import ChangeRow, write_changes
     from fewclick.io.atomic import check_writable
-    from fewclick.io.scans import find_scans, plan_outputs
+    from fewclick.io.scans import find_scans, mirror_in
 
     model, failed, rows = fewclick.Model.load(model_file), False, list[ChangeRow]()
     if changes:
         if prior is None or changes.suffix.lower() != ".csv":
             raise InputError("--changes needs --prior, and a name that ends in .csv")
         paths = find_scans(scans)
-        check_writable(changes, [*paths, *plan_outputs(paths, out)])
+        check_writable(changes, [*paths, *mirror_in(out, paths)])
     with watching() as progress:
         for outcome in predict_each(
             model,

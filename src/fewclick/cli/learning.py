@@ -100,7 +100,7 @@ def train(
                 paths,
                 fewclick.read_labels(labels, classes)
                 if labels
-                else _own_labels(paths, classes, merge or [], ignore or [], seed, progress),
+                else _own_labels(paths, classes, merge or [], ignore or [], progress),
                 recipe=recipe,
                 settings={name.strip(): value for name, _, value in (c.partition("=") for c in changes or ())},
                 seed=seed,
@@ -132,7 +132,7 @@ def train(
 
 
 def _own_labels(
-    paths: list[Path], classes: Path | None, merge: list[str], ignore: list[str], seed: int, progress: Progress
+    paths: list[Path], classes: Path | None, merge: list[str], ignore: list[str], progress: Progress
 ) -> "Labels":
     from fewclick.api.class_field import labels_in, standard_code
 
@@ -147,7 +147,7 @@ def _own_labels(
         [code for own in ignore for code in codes(own)],
         fewclick.read_classes(classes) if classes else None,
     )
-    return labels_in(paths, known, merge=merged, ignore=ignored, seed=seed, progress=progress)
+    return labels_in(paths, known, merge=merged, ignore=ignored, progress=progress)
 
 
 @app.command()

@@ -12,6 +12,10 @@ from fewclick.core.axes import TURNS, Axes, Units, Up
 from fewclick.core.errors import InputError
 
 
+def is_las(path: object) -> bool:
+    return isinstance(path, Path) and path.suffix.lower() in (".las", ".laz")
+
+
 class Cloud:
     """Points with named attributes: `Cloud(xyz, rgb=rgb, intensity=intensity)`.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.classes import NOISE_CODES, Classes
-from fewclick.core.cloud import Cloud
+from fewclick.core.cloud import Cloud, is_las
 from fewclick.core.grid import Grid
 from fewclick.geometry.signals import site_signals
 from fewclick.geometry.voxels import voxel_means, voxelise
@@ -46,11 +46,11 @@ class Scene:
 
 
 def usable_points(cloud: Cloud, classes: Classes) -> Mask:
-    """All but those with no position, the withheld, and noise that is not one of `classes`."""
+    """All but those with no position, the withheld, and LAS noise that is not one of `classes`."""
     usable: Mask = np.isfinite(cloud.xyz @ np.ones(3))
     if "withheld" in cloud.fields:
         usable &= cloud.fields["withheld"] == 0
-    for code in NOISE_CODES:
+    for code in NOISE_CODES if is_las(cloud.path) else ():  # elsewhere, 7 may be a table and 18 a truck
         if "classification" in cloud.fields and code not in classes.codes:
             usable &= cloud.fields["classification"] != code
     return usable

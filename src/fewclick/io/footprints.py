@@ -8,8 +8,8 @@ import numpy as np
 
 from fewclick.core.arrays import Floats
 from fewclick.core.axes import Axes
-from fewclick.core.cloud import Cloud
-from fewclick.io.streams import LasStream, Source, Stream, is_las
+from fewclick.core.cloud import Cloud, is_las
+from fewclick.io.streams import LasStream, Source, Stream
 
 _SAMPLE = 100_000
 _STRAYS = 0.001

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +16,8 @@ from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.io import kitti
 from fewclick.io.atomic import naming_os_errors
-from fewclick.io.fields import CLASS_KEYS, blank_code, key
-from fewclick.io.formats import FORMATS, format_of, opened
+from fewclick.io.fields import CLASS_KEYS, as_codes, blank_code, key
+from fewclick.io.formats import FORMATS, Format, opened
 from fewclick.io.las import scan as las
 from fewclick.io.scans import read_chunks
 from fewclick.io.telling import SCAN_KEYS, lists_clicks, scans_among
@@ -28,6 +28,7 @@ _log = logging.getLogger("fewclick")
 MOST_POINTS_A_CLASS = 2000
 _MOST_CLICKS_BYTES = 2**17
 _NUMBERED = re.compile(r"(?<=\D)[ _-]\d+$")
+Chunks = Iterable[tuple[Cloud, int]]
 
 
 @dataclass
@@ -68,19 +69,40 @@ def is_labelled_cloud(path: Path, *, however_small: bool = False) -> bool:
 
 
 def read_labelled_cloud(path: Path, classes: Classes | None) -> Labels:
-    samples, blank = dict[int, _Sample](), None
-    for chunk, usable, draws, first in _chunks(path, np.random.default_rng(0)):
-        if (codes := chunk.fields.get("classification")) is None:
-            raise InputError(f"{path}: it has no field 'label' or 'classification' with codes from 0 to {MOST_CODE}")
-        blank = blank_code(chunk)
-        for code in np.flatnonzero(np.bincount(codes[usable])).tolist():
-            samples.setdefault(code, _Sample()).offer(chunk, usable & (codes == code), draws, 0, first)
-    ignored = {blank} | (samples.keys() - set(classes.codes) if classes else _meaning_no_class(path, samples))
-    for code in sorted(samples.keys() & ignored):
+    return sample_classes([read_chunks(path)], classes, str(path), {}, ())
+
+
+def sample_classes(
+    clouds: Iterable[Chunks],
+    classes: Classes | None,
+    source: str,
+    merge: Mapping[int, int],
+    ignore: Collection[int],
+    scans: Sequence[str] | None = None,
+) -> Labels:
+    """From the clouds' class fields, where some codes may `merge` into others. `scans` are what labels call them."""
+    samples, blanks, files, random = dict[int, _Sample](), set(), dict[int, str](), np.random.default_rng(0)
+    becomes, scan_format = np.arange(MOST_CODE + 1), None
+    becomes[list(merge)] = list(merge.values())
+    for at, cloud in enumerate(clouds):
+        for chunk, usable, draws, first in _drawn(cloud, random):
+            if "classification" in chunk.fields:
+                own, files[at] = chunk.fields["classification"], chunk.name
+                if (codes := as_codes(own)) is None:
+                    raise InputError(f"{chunk.name}: classification must hold codes from 0 to {MOST_CODE}")
+                scan_format = FORMATS.get(chunk.path.suffix.lower()) if chunk.path else None
+                usable, codes = usable & ~np.isin(codes, list(ignore)), becomes[codes]
+                blanks.add(blank_code(chunk))
+                for code in np.flatnonzero(np.bincount(codes[usable])).tolist():
+                    samples.setdefault(code, _Sample()).offer(chunk, usable & (codes == code), draws, at, first)
+    if not files:
+        raise InputError(f"{source}: it has no field 'label' or 'classification' with codes from 0 to {MOST_CODE}")
+    unwanted = samples.keys() - set(classes.codes) if classes else _meaning_no_class(scan_format, samples)
+    for code in sorted(samples.keys() & (blanks | unwanted - set(() if classes else merge.values()))):
         reason = "is not among the classes" if classes else "is taken to mean no class, unless a classes file lists it"
-        reason = "stands for a negative or missing class" if code == blank else reason
-        _log.info(f"{path}: {samples.pop(code).seen:,} points are left out, since their code, {code}, {reason}")
-    return _as_labels({str(code): samples[code] for code in sorted(samples)}, classes, path, [path])
+        reason = "stands for a negative or missing class" if code in blanks else reason
+        _log.info(f"{source}: {samples.pop(code).seen:,} points are left out, since their code, {code}, {reason}")
+    return _as_labels({str(code): samples[code] for code in sorted(samples)}, classes, source, files, scans)
 
 
 def read_class_folder(folder: Path, classes: Classes | None) -> Labels:
@@ -90,21 +112,21 @@ def read_class_folder(folder: Path, classes: Classes | None) -> Labels:
         raise InputError(f"{folder}: no cloud in this folder; it needs one for each class, such as ground.laz")
     samples, random = dict[str, _Sample](), np.random.default_rng(0)
     for at, (file, name) in enumerate(zip(files, _class_names(files, classes), strict=True)):
-        for chunk, usable, draws, first in _chunks(file, random):
+        for chunk, usable, draws, first in _drawn(read_chunks(file), random):
             samples.setdefault(name, _Sample()).offer(chunk, usable, draws, at, first)
-    return _as_labels(samples, classes, folder, files)
+    return _as_labels(samples, classes, str(folder), dict(enumerate(map(str, files))))
 
 
-def _chunks(path: Path, random: np.random.Generator) -> Iterator[tuple[Cloud, Mask, Array, int]]:
+def _drawn(chunks: Chunks, random: np.random.Generator) -> Iterator[tuple[Cloud, Mask, Array, int]]:
     """Each with the points that can be labels, a draw for each point, and the number of its first."""
-    for chunk, first in read_chunks(path):
+    for chunk, first in chunks:
         usable = np.isfinite(chunk.xyz @ np.ones(3)) & (chunk.fields.get("withheld", 0) == 0)
         yield chunk, usable, random.random(len(chunk)), first
 
 
-def _meaning_no_class(path: Path, samples: dict[int, _Sample]) -> set[int]:
+def _meaning_no_class(scan_format: Format | None, samples: dict[int, _Sample]) -> set[int]:
     """What the format says is no class, and the code that points start with if most still have it."""
-    always, at_first = {0 if format_of(path) in (las, kitti) else MOST_CODE}, int(format_of(path) is las)
+    always, at_first = {0 if scan_format in (las, kitti) else MOST_CODE}, int(scan_format is las)
     counts = {code: sample.seen for code, sample in samples.items() if code not in always}
     return always | ({at_first} if 2 * counts.get(at_first, 0) > sum(counts.values()) and len(counts) > 2 else set())
 
@@ -123,7 +145,13 @@ def _class_names(files: list[Path], classes: Classes | None) -> list[str]:
     return names
 
 
-def _as_labels(samples: dict[str, _Sample], classes: Classes | None, source: Path, files: list[Path]) -> Labels:
+def _as_labels(
+    samples: dict[str, _Sample],
+    classes: Classes | None,
+    source: str,
+    files: dict[int, str],
+    scans: Sequence[str] | None = None,
+) -> Labels:
     kept = np.vstack([_Sample().kept, *(sample.kept for sample in samples.values())])
     names = np.repeat(list(samples), [len(sample.kept) for sample in samples.values()]) if samples else np.array([])
     if (seen := sum(sample.seen for sample in samples.values())) > len(kept):
@@ -137,8 +165,9 @@ def _as_labels(samples: dict[str, _Sample], classes: Classes | None, source: Pat
         kept[order, 3:],
         names[order].tolist(),
         classes=classes,
-        source=str(source),
+        source=source,
+        scans=None if scans is None else [scans[at] for at in places],
         rows=rows,
-        files=[str(files[at]) for at in places],
+        files=[files[at] for at in places],
         clicked=False,
     )

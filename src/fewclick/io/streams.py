@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewclick.core.axes import Axes
-from fewclick.core.cloud import Cloud
+from fewclick.core.cloud import Cloud, is_las
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
 from fewclick.io.las import scan as las
@@ -90,10 +90,6 @@ class LasStream(Stream):
                 units_m = chunk.units_m = units_m or chunk.measured_by(self._axes).units_m
                 chunk.units_stated, chunk.up = chunk.units_stated or bool(self._axes.units), self._axes.up
                 yield chunk
-
-
-def is_las(source: Source) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in (".las", ".laz")
 
 
 def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
