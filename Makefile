@@ -2,19 +2,30 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint
+.PHONY: demo label test lint lint-page
 
 demo: .venv/has-fewclick
 	$(BIN)/fewclick demo
 
+label: .venv/has-fewclick
+	$(BIN)/fewclick label
+
+# The page's tests need Chromium or Chrome, on the PATH or named by FEWCLICK_BROWSER. Without one they are skipped.
 test: .venv/has-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -rs
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs Node.js. `npm run format` mends what it can.
+lint-page: node_modules/.package-lock.json
+	npm run --silent lint
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci
 
 .venv/has-fewclick: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

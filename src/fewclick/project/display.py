@@ -195,6 +195,7 @@ def _measure(shuffled: Floats) -> Block:
     """The spacing is that of points spread evenly over the surface, whose area is told by the cubes that it meets."""
     some, by_axis = shuffled[:PAGE_POINTS].astype(np.float64), np.ascontiguousarray(shuffled.T)
     side = float(np.ptp(np.quantile(some, (0.05, 0.95), axis=0), axis=0).max()) / 12 or 0.01
-    counts = np.unique(np.floor(some / side) @ (1, 1e4, 1e8), return_counts=True)[1]
+    # Shifted, since a floor often lies right at the origin's height.
+    counts = np.unique(np.floor(some / side + 0.37) @ (1, 1e4, 1e8), return_counts=True)[1]
     usual = np.quantile(np.repeat(counts, counts), 0.35) * len(shuffled) / len(some)
     return Block(by_axis.min(axis=1).tolist(), by_axis.max(axis=1).tolist(), len(shuffled), float(side / usual**0.5))

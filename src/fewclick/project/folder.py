@@ -56,8 +56,8 @@ class Folder:
             classes = read_classes(self.classes)
         if (rows := self._rows(self.clicks))[1:]:
             labels = read_labels(self.clicks, classes or None)
-            try:  # a new namesake must not make the old clicks ambiguous
-                scan_of = scan_of_clicks([*scans[: len(known) or None]], labels)
+            try:  # the clicks name the scans as they were, before any moved or got a namesake
+                scan_of = scan_of_clicks([*(known or scans)], labels)
             except InputError:
                 scan_of = scan_of_clicks([*scans], labels)
             if -1 in scan_of:

@@ -66,9 +66,12 @@ def _run(work: Callable[[Progress], str], sender: Any) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("fewclick").addHandler(_Notes(sender.send))
     try:
-        sender.send({"state": "done", "message": work(_Reporter(sender.send))})
+        end = {"state": "done", "message": work(_Reporter(sender.send))}
     except Exception as error:
-        sender.send({"state": "failed", "message": explain(error)})
+        end = {"state": "failed", "message": explain(error)}
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sender.send(end)
 
 
 def _end_with_parent() -> None:

@@ -1,5 +1,6 @@
 """The quick model of a project's clicks at one moment, and what it says of any tile."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -21,6 +22,7 @@ TileKey = tuple[int, int]
 """A scan, and one of its tiles."""
 
 _MOST_FITTED_PATCHES = 150_000
+_SURROUNDINGS_VOXELS = 40
 _numbers = count()
 
 
@@ -55,11 +57,14 @@ class Syllabus:
 
 @dataclass(frozen=True)
 class Question:
+    """`turn` is the way to face it, in radians anticlockwise from north, if one is better than the others."""
+
     scan: int
     row: int
     xyz_m: Floats
     guess: int
     voxel_m: float
+    turn: float | None
 
 
 class Lesson:
@@ -117,7 +122,8 @@ class Lesson:
             tile = tiles[key].tile(key[1])
             point, guess = tile.middle(patch), self.classes.codes[guesses[chosen][patch]]
             xyz_m = tile.positions_m(np.array([point]))[0]
-            return Question(key[0], int(tile.rows[point]), xyz_m, guess, tiles[key].sampling.voxel_size_m)
+            voxel_m, turn = tiles[key].sampling.voxel_size_m, _open_side(tile.patches.xyz, patch)
+            return Question(key[0], int(tile.rows[point]), xyz_m, guess, voxel_m, turn)
         return None
 
     def _indices(self, clicks: list[Click]) -> Ints:
@@ -127,3 +133,11 @@ class Lesson:
         clicks = self._by_tile.get(key, [])
         patches = np.array([self.syllabus.place(click).patch for click in clicks], np.int32)
         return Seeds(patches, self._indices(clicks), np.array([self._trust.get(c, 1) for c in clicks], np.float32))
+
+
+def _open_side(xyz: Floats, patch: int) -> float | None:
+    """A wall was scanned from the side that has a floor, so it is faced from where the lower points are."""
+    offsets = (xyz - xyz[patch]) / _SURROUNDINGS_VOXELS
+    plan = offsets[offsets[:, 2] < 0.05, :2]
+    x, y = plan[np.hypot(*plan.T) < 1].mean(axis=0).tolist()
+    return math.atan2(x, -y) if math.hypot(x, y) > 0.15 else None

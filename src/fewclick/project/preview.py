@@ -1,5 +1,6 @@
 """The colours that follow each click. One thread describes scans, and another learns from the clicks and paints."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from fewclick.project.tiles import Tile, TiledScan, kernel_turn
 from fewclick.quick.model import fit_quick
 from fewclick.quick.propagation import Seeds
 
+_log = logging.getLogger("fewclick")
 _Answer = TypeVar("_Answer")
 _SECONDS_BETWEEN_PAINTS = 1.0
 _QUESTIONS_A_SCOUT = 3
@@ -47,7 +49,7 @@ class Preview:
         self._trained: Model | None = None
         self._canvases: dict[int, _Canvas] = {}
         self._requests: deque[Callable[[], None]] = deque()
-        self._learned_from, self._trained_stamp, self._fault = "", "", ""
+        self._trained_stamp, self._fault = "", ""
         self._paints, self._questions, self._announced, self._warm = 0, 0, 0.0, False
         self._rng = np.random.default_rng()
         self._describer, self._learner = Worker(self._describe, self._failed), Worker(self._learn, self._gave_up)
@@ -66,7 +68,7 @@ class Preview:
         return canvas.shades.take(rows, mode="clip") if canvas else np.zeros(len(rows), "<u2")
 
     def status(self, scan: int) -> dict[str, Any]:
-        """`digest` is that of the contents that the colours around the view have learned from."""
+        """The `version` changes with the shades, and is 0 while there are none."""
         library, lesson, canvas = self._library, self._lesson, self._canvases.get(scan)
         contents, tiled = self._wishes.contents, library.scans.get(scan)
         tiles = 1 if tiled is None else len(tiled)
@@ -75,7 +77,7 @@ class Preview:
         tested = [own for own in reports.values() if own.clicks > 1]
         return {
             "version": canvas.version if canvas else 0,
-            "digest": self._learned_from,
+            "settled": self._is_settled(scan),
             "error": self._fault or library.failures.get(scan, ""),
             "described": 0 if tiled is None else len(tiled.patch_counts) / tiles if tiles else 1,
             "compiling": not self._warm and announce_compiling.cache_info().currsize > 0,
@@ -137,6 +139,20 @@ class Preview:
         self._learner.wake()
         return future.result()
 
+    def _is_settled(self, scan: int) -> bool:
+        """Whether every point of this scan has the colour that it will keep until the next edit."""
+        wishes, library, lesson, canvas = self._wishes, self._library, self._lesson, self._canvases.get(scan)
+        scans = library.scans
+        if not (lesson and canvas and scan in scans) or library.unlocated(wishes.contents.clicks):
+            return False
+        latest = (lesson.number, self._network(library))
+        return (
+            library.suits(wishes)
+            and self._trained_stamp == stamp(self._folder.model)
+            and lesson.syllabus == Syllabus.of(library, scans, wishes)
+            and all(canvas.painted.get(at) == latest for at in range(len(scans[scan])))
+        )
+
     def _failed(self, message: str) -> None:
         self._fault = message
         self._changed()
@@ -151,12 +167,17 @@ class Preview:
         if not self._library.suits(wishes):
             self._library, self._trained_stamp = Library(wishes.contents, None, near), ""
         if (now := stamp(self._folder.model)) != self._trained_stamp:
-            self._trained_stamp, self._trained = now, None
-            self._trained = Model.load(self._folder.model) if now else None
+            try:
+                self._trained = Model.load(self._folder.model) if now else None
+            except InputError as error:
+                self._trained = None
+                _log.warning("%s", error)
             if self._trained and network_suits(self._trained, wishes.contents):
                 sampling = Sampling(self._trained.sampling.voxel_size_m, self._trained.sampling.signals)
                 if sampling != self._library.sampling:
                     self._library = Library(wishes.contents, sampling, near)
+            self._trained_stamp = now
+            self._learner.wake()
         try:
             if not self._library.step(wishes, self._network(self._library)):
                 return False
@@ -191,10 +212,8 @@ class Preview:
         stale = self._stale(library)
         if next_up := next(stale, None):
             self._paint(*next_up)
-        waiting = any(click.scan in wishes.views for click in library.unlocated(clicks))
-        digest, due = "" if waiting else wishes.contents.digest, time.monotonic() > self._announced
-        if digest != self._learned_from or (next_up and (due or not next(stale, None))):
-            self._learned_from, self._announced = digest, time.monotonic() + _SECONDS_BETWEEN_PAINTS
+        if time.monotonic() > self._announced or not next(stale, None):
+            self._announced = time.monotonic() + _SECONDS_BETWEEN_PAINTS
             self._changed()
         return self._serve() or bool(next_up) or self._warm_up(library)
 

@@ -89,7 +89,6 @@ class Workspace:
             "export_folder": str(folder.export),
             "has_prior": bool(self.prior),
             "problem": problem,
-            "digest": contents.digest,
             "axes": asdict(contents.axes),
             "scans": [{"name": name, "clicks": by_scan[at]} for at, name in enumerate(contents.scan_names)],
             "classes": [
@@ -144,6 +143,7 @@ class Workspace:
             "row": question.row,
             "at": at,
             "guess": question.guess,
+            "turn": question.turn,
             "voxel": question.voxel_m,
         }
 

@@ -37,7 +37,9 @@ def class_colours(classes: Classes) -> Floats:
     for at, name in enumerate(map(str.casefold, classes.names)):
         if name in _NATURAL and to_rgb(_NATURAL[name]) not in given.values():
             given.setdefault(at, to_rgb(_NATURAL[name]))
-    spare = np.vstack([to_rgba_array(_FIRST_CHOICES)[:, :3], list(product(np.linspace(0.2, 0.9, 7), repeat=3))])
+    others = np.array(list(product(np.linspace(0.2, 0.9, 7), repeat=3)))
+    on_any_ground = abs(others @ (0.3, 0.55, 0.15) - 0.6) < 0.22  # the page is dark, and pictures are white
+    spare = np.vstack([to_rgba_array(_FIRST_CHOICES)[:, :3], others[on_any_ground]])
     colours, gaps = np.zeros((len(classes), 3)), np.full(len(spare), np.inf)
     for at in sorted(range(len(classes)), key=lambda at: at not in given):
         clear = np.flatnonzero(gaps[: len(_FIRST_CHOICES)] > 0.1)
@@ -58,6 +60,6 @@ def scan_colours(cloud: Cloud, points: Ints) -> Floats:
         if (rgb != rgb[0]).any():
             white = np.quantile(rgb[::7], 0.999) or rgb.max()
             return np.asarray(np.minimum(rgb / white, 1))
-    z = cloud.xyz[points, 2]
+    z = cloud.in_metres(cloud.xyz[points])[:, 2]
     low, high = np.quantile(z[::7], (0.01, 0.995))
     return np.asarray(colormaps["viridis"](np.interp(z, (low, high + 1e-9), (0.3, 1))))[:, :3]

@@ -1,5 +1,6 @@
 """One picture of a result: the clicks, the classes, and where the model is unsure."""
 
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.prediction import Prediction
+from fewclick.io.atomic import replacing
 from fewclick.report.colours import class_colours, scan_colours
 from fewclick.report.render import View
 
@@ -23,8 +25,32 @@ _INK, _FAINT_INK, _UNPREDICTED = "#1c2430", "#667085", (0.6, 0.6, 0.6)
 _ENTROPY = LinearSegmentedColormap.from_list("entropy", ["#e3e9f2", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A notebook shows it, and `save` writes it."""
+
+    png: bytes
+
+    def __repr__(self) -> str:
+        return "<Picture: keep it with .save('name.png')>"
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+    def save(self, path: Path | str) -> None:
+        if Path(path).suffix.lower() != ".png":
+            raise InputError(f"{path}: the picture is a PNG, so its name must end in .png")
+        with replacing(path) as partial:
+            partial.write_bytes(self.png)
+
+
 def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Prediction, title: str = "") -> None:
-    """Writes a PNG, whatever the suffix of `path`. Clicks that `labels` places in other scans are left out."""
+    """Writes a PNG, whatever the suffix of `path`."""
+    Path(path).write_bytes(draw_overview(cloud, labels, prediction, title).png)
+
+
+def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, title: str = "") -> Picture:
+    """Clicks that `labels` places in other scans are left out."""
     if len(prediction) != len(cloud):
         raise InputError(f"{cloud.name} has {len(cloud):,} points, but the prediction has {len(prediction):,}")
     if not np.isfinite(cloud.xyz).all(axis=1).any():
@@ -64,11 +90,11 @@ def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Predicti
     predicted = prediction.voxel_of_point[view.points, None] >= 0
     class_rgb = np.where(predicted, colour_of_code[prediction.codes[view.points].astype(np.uint8)], _UNPREDICTED)
     entropy_rgb = np.where(predicted, _ENTROPY(prediction.entropy[view.points])[:, :3], _UNPREDICTED)
-    clicks_px, click_codes = _clicks_in_view(view, cloud, labels)
-    count = len(click_codes)
+    clicks_px, click_codes = _clicks_in_view(view, cloud, labels) if labels else (np.empty((0, 2)), np.empty(0, int))
+    count, noun = (len(click_codes), "click") if labels else (len(cloud), "point")
 
     write(_MARGIN_PX + 16, 52, title, 22, weight="bold")
-    scan = panel(0, scan_colours(cloud, view.points), "Scan", f"{count:,} click{'s' * (count != 1)}")
+    scan = panel(0, scan_colours(cloud, view.points), "Scan", f"{count:,} {noun}{'s' * (count != 1)}")
     panel(1, class_rgb, "Prediction", f"{np.count_nonzero(prediction.voxel_of_point >= 0):,} points labelled")
     panel(2, entropy_rgb, "Entropy", "where the model is unsure")
     _mark_clicks(scan, clicks_px, colour_of_code[click_codes])
@@ -76,7 +102,7 @@ def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Predicti
     _draw_entropy_bar(place(_MARGIN_PX + 2.2 * _PANEL_PX, key_px + 3, 0.6 * _PANEL_PX, 13))
     png = BytesIO()
     figure.savefig(png, format="png", dpi=_DPI, facecolor="white")
-    Path(path).write_bytes(png.getvalue())
+    return Picture(png.getvalue())
 
 
 def _clicks_in_view(view: View, cloud: Cloud, labels: Labels) -> tuple[Floats, Array]:

@@ -4,14 +4,14 @@ import { call } from "./server.js";
 import { samePlace } from "./session.js";
 import { apart, followGestures } from "./viewer/gestures.js";
 import { Overlay } from "./viewer/overlay.js";
-import { plainColouring } from "./viewer/renderer.js";
+import { plainColouring, usualSpacing } from "./viewer/renderer.js";
 import { clamp } from "./viewer/vectors.js";
 import { Viewer } from "./viewer/viewer.js";
 
 const MARKER_REACH_PX = 7;
 const DOUBLE_CLICK_MS = 450;
 const MOST_TESTED_MARKERS = 300;
-const QUESTION_VOXELS_AWAY = 170;
+const QUESTION_VOXELS_AWAY = 150;
 
 /** @typedef {{ x: number, y: number }} Pixel */
 
@@ -85,10 +85,14 @@ export class Stage {
     return !["rgb", "intensity"].includes(colouring) || Boolean(this.about?.looks.includes(colouring));
   }
 
-  /** @param {Vec} target @param {number} distance */
-  visit(target, distance) {
-    const { pitch, parallel } = this.viewer.goal.pose;
-    this.viewer.fly(this.viewer.goal.with({ target, distance, pitch: parallel ? pitch : clamp(pitch, 0.55, 1.1) }));
+  /** @param {Vec} target @param {number} distance @param {number | null} [facing] */
+  visit(target, distance, facing) {
+    const { turn, pitch, parallel } = this.viewer.goal.pose;
+    // A view that is nearly right is kept, since each turn costs the user their bearings.
+    const turned = typeof facing === "number" && !parallel && Math.cos(facing - turn) < 0.3 ? facing + 0.3 : turn;
+    this.viewer.fly(
+      this.viewer.goal.with({ target, distance, turn: turned, pitch: parallel ? pitch : clamp(pitch, 0.55, 1.1) }),
+    );
   }
 
   nextDoubt() {
@@ -108,7 +112,7 @@ export class Stage {
     if (key !== this.#key) this.#open(key);
     const asked = question?.scan === state.scan && this.about ? question : null;
     if (asked && asked !== this.#flownTo)
-      this.visit(asked.at, Math.min(QUESTION_VOXELS_AWAY * asked.voxel, viewer.diameter));
+      this.visit(asked.at, Math.min(QUESTION_VOXELS_AWAY * asked.voxel, viewer.diameter), asked.turn);
     this.#flownTo = asked;
     viewer.pages?.follow(state.preview?.version ?? 0);
     viewer.restyle(
@@ -149,7 +153,7 @@ export class Stage {
       this.#covered.clear();
       for (const { marker, at } of this.#placed.slice(-MOST_TESTED_MARKERS)) {
         const [front, beyond] = [viewer.pick(at.x, at.y, 0), camera.view(marker.at)[2]];
-        const slack = 10 * camera.pixelSize(beyond) + 6 * about.blocks[about.blocks.length >> 1].spacing;
+        const slack = 10 * camera.pixelSize(beyond) + 6 * usualSpacing(about);
         if (front && beyond - camera.view(front.at)[2] > slack) this.#covered.add(String(marker.at));
       }
       const focus = viewer.pick(camera.pose.width / 2, camera.pose.height / 2, 0)?.at ?? camera.pose.target;

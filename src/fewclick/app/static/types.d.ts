@@ -34,7 +34,7 @@ interface Click {
 
 interface Preview {
   version: number;
-  digest: string;
+  settled: boolean;
   error: string;
   described: number;
   compiling: boolean;
@@ -63,7 +63,6 @@ interface State {
   export_folder: string;
   has_prior: boolean;
   problem: string;
-  digest: string;
   axes: { units: string | null; up: string };
   scans: { name: string; clicks: number }[];
   classes: Class[];
@@ -83,6 +82,7 @@ interface Question {
   at: Vec;
   guess: number;
   voxel: number;
+  turn: number | null;
 }
 
 interface Graph {

@@ -56,7 +56,7 @@ export function learningPanel(session, stage) {
 }
 
 /** @param {Session} session @returns {["good" | "busy" | "bad" | "", string]} */
-function progressOf({ state: { preview, digest, trained, opening }, canLearn }) {
+function progressOf({ state: { preview, trained, opening }, canLearn }) {
   if (opening.error) return ["", "There is no preview of this scan."];
   if (preview?.error) return ["bad", preview.error];
   if (preview?.compiling) return ["busy", "Compiling for this machine, this once. Go on clicking."];
@@ -69,7 +69,7 @@ function progressOf({ state: { preview, digest, trained, opening }, canLearn }) 
   const model = preview.network ? "Trained preview" : "Quick preview";
   const [found, tested] = preview.held_out ?? [];
   const test = tested ? `${found} of ${tested} clicks are predicted rightly from the others.` : "Go on clicking.";
-  const mood = preview.digest === digest && preview.version ? "good" : "busy";
+  const mood = preview.settled ? "good" : "busy";
   return [mood, `${model}. ${trained && !trained.fits ? "The classes or axes have changed: train again." : test}`];
 }
 

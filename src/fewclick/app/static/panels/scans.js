@@ -29,7 +29,7 @@ export function scansPanel(session, stage) {
     if (event.key === "Enter") rows.querySelector("button")?.click();
   };
   list.addEventListener("toggle", () => {
-    if (!list.matches(":popover-open")) return filter.blur();
+    if (!list.matches(":popover-open")) return;
     filter.value = "";
     showList();
     filter.focus();

@@ -125,23 +125,22 @@ export function shortcutsPanel(session, stage) {
   });
   addEventListener("keyup", (event) => event.key === " " && session.set({ peeking: false }));
   addEventListener("blur", () => session.set({ peeking: false }));
-  // A button that was clicked must not go on to take Enter and Space.
-  addEventListener("click", (event) => {
-    if (
-      event.detail &&
-      document.activeElement instanceof HTMLButtonElement &&
-      !document.querySelector("dialog[open]")
-    ) {
-      document.activeElement.blur();
-    }
-  });
+  // A button that was clicked, or that a closing box hands the focus back to, must not go on to take Enter and Space.
+  for (const box of document.querySelectorAll("dialog, [popover]")) {
+    box.addEventListener("toggle", () => box.matches("[open], :popover-open") || releaseButton());
+  }
+  addEventListener("click", (event) => event.detail && !document.querySelector("dialog[open]") && releaseButton());
+}
+
+function releaseButton() {
+  if (document.activeElement instanceof HTMLButtonElement) document.activeElement.blur();
 }
 
 /** @param {KeyboardEvent} event */
 function isForAControl({ target, key }) {
   if (document.querySelector("dialog[open]") || (key === "Escape" && document.querySelector(":popover-open")))
     return true;
-  if (!(target instanceof HTMLElement)) return false;
+  if (!(target instanceof HTMLElement) || target.closest("[popover]:not(:popover-open)")) return false;
   if (target.matches("select, input:not([type]), [type=search]")) return true;
   return (
     (target.matches("button, input") && /^(Enter| )$/.test(key)) ||

@@ -104,7 +104,7 @@ export class Camera {
     const needed = views.map((view) => {
       const [right, up, beyond] = minus(view, centre);
       return (
-        this.focal * Math.max(Math.abs(right) / (0.45 * width), Math.abs(up) / (0.44 * height)) -
+        this.focal * Math.max(Math.abs(right) / (0.45 * width), Math.abs(up) / (0.42 * height)) -
         (parallel ? 0 : beyond)
       );
     });

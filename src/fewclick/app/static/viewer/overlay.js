@@ -5,7 +5,6 @@ import { corners } from "./vectors.js";
 const INK = "#0d1014";
 const WARNING = "#ffc247";
 const FONT = "600 11px system-ui, sans-serif";
-const MOST_CAPTIONS = 40;
 
 /** @typedef {import("./camera.js").Camera} Camera @typedef {{ x: number, y: number }} Pixel */
 
@@ -90,13 +89,19 @@ export class Overlay {
       this.#diamond(at, 5, classOf(code)?.colour ?? INK);
       if (correction) corrections.push({ at, box, from: classOf(code), to: classOf(correction.code) });
     }
-    for (const [index, { at, box, from, to }] of corrections.entries()) {
+    for (const { at, box, to } of corrections) {
       const ends = corners(...box).map((corner) => camera.project(corner));
       const edges = ends.flatMap((end, i) => [1, 2, 4].filter((bit) => i & bit).map((bit) => [end, ends[i ^ bit]]));
       this.#lines(edges, INK, 3.5);
       this.#lines(edges, WARNING, 1.5);
       this.#diamond(at, 7, to?.colour ?? INK);
-      if (index < MOST_CAPTIONS && to) this.caption(at, `${from?.name} → ${to.name}`);
+    }
+    /** @type {Pixel[]} */
+    const captioned = [];
+    for (const { at, from, to } of corrections) {
+      if (!to || captioned.some(({ x, y }) => Math.abs(x - at.x) < 140 && Math.abs(y - at.y) < 24)) continue;
+      this.caption(at, `${from?.name} → ${to.name}`);
+      captioned.push(at);
     }
   }
 

@@ -62,9 +62,9 @@ export class Pages {
     return this.byBlock.map((pages) => sum(pages.map((page) => page.words.length / POINT_WORDS)));
   }
 
-  /** The version of the preview that every wanted page has, or −1 while they differ. */
-  get shadeVersion() {
-    return this.#stale().length ? -1 : this.#version;
+  /** Of the preview, in any wanted page. */
+  get oldestVersion() {
+    return Math.min(this.#version, ...this.#stale().map((page) => page.version));
   }
 
   /** @param {number} vertex @returns {Hit} */

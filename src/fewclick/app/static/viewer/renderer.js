@@ -4,7 +4,7 @@ import { bytesOf, COLOURINGS, PAINT_FRAGMENT, PAINT_VERTEX, POINT_FRAGMENT, POIN
 import { minus } from "./vectors.js";
 import { makeTexture, Program, Sheet } from "./webgl.js";
 
-const SPLAT_SPACINGS = 1.75;
+const SPLAT_SPACINGS = 1.9;
 const PICK_REACH_PX = 7;
 
 /**
@@ -120,6 +120,8 @@ export class Renderer {
       colouring: [COLOURINGS.indexOf(colouring)],
       plainColouring: [COLOURINGS.indexOf(plainColouring(pages.about))],
       lighting: [lighting],
+      splat: [SPLAT_SPACINGS * usualSpacing(pages.about)],
+      hasIntensity: [Number(pages.about.looks.includes("intensity"))],
       ratio: [this.#ratio(camera)],
     });
     gl.drawArrays(gl.TRIANGLES, 0, 3);
@@ -162,4 +164,9 @@ export class Renderer {
 /** How a scan is coloured where nothing is predicted. @param {About} about @returns {Colouring} */
 export function plainColouring(about) {
   return about.looks.includes("rgb") ? "rgb" : "height";
+}
+
+/** @param {About} about */
+export function usualSpacing({ blocks }) {
+  return blocks.map((block) => block.spacing).sort((a, b) => a - b)[blocks.length >> 1];
 }

@@ -91,20 +91,21 @@ export const PAINT_FRAGMENT = `${COMMON}
 uniform usampler2D sheet;
 uniform sampler2D looks;
 uniform vec2 heights;
-uniform float colouring, plainColouring, lighting, ratio;
+uniform float colouring, plainColouring, lighting, ratio, splat, hasIntensity;
 out vec4 colour;
 ${ramp("height")}
 ${ramp("entropy")}
 
-// How far a pixel lies behind two opposite neighbours. They cancel on a plane, so that level ground stays bright.
-float hollow(vec2 way, float beyond) {
-  float sum = 0., unit = pixelSize(beyond) * length(way);
-  for (float side = -1.; side < 2.; side += 2.) {
-    uvec2 other = texelFetch(sheet, ivec2(clamp(gl_FragCoord.xy + side * way, vec2(0), size - 1.)), 0).rg;
-    sum += other.x == 0u ? -2. : clamp((beyond - uintBitsToFloat(other.y)) / unit, -2.5, 9.);
-  }
-  return max(sum - .3, 0.);
+// How steeply a pixel lies behind two opposite neighbours.
+vec2 slopes(vec2 way, float beyond) {
+  uvec2 a = texelFetch(sheet, ivec2(min(gl_FragCoord.xy + way, size - 1.)), 0).rg;
+  uvec2 b = texelFetch(sheet, ivec2(max(gl_FragCoord.xy - way, 0.)), 0).rg;
+  vec2 rises = (beyond - uintBitsToFloat(uvec2(a.y, b.y))) / (pixelSize(beyond) * (way.x + way.y));
+  return mix(clamp(rises, -2.5, 9.), vec2(-2.5), equal(uvec2(a.x, b.x), uvec2(0)));
 }
+
+// They cancel on a plane, so that level ground stays bright.
+float hollow(vec2 pair) { return max(pair.x + pair.y - .3, 0.); }
 
 vec3 plain(float how, vec4 look, float height) {
   if (how == ${COLOURINGS.indexOf("rgb")}.) return look.rgb;
@@ -124,9 +125,12 @@ void main() {
   uint shade = texelFetch(shades, texel(record.x - 1u), 0).r;
   bool predicts = colouring == ${COLOURINGS.indexOf("classes")}. || colouring == ${COLOURINGS.indexOf("entropy")}.;
   vec3 own = plain(predicts ? plainColouring : colouring, look, target.z + (axes * view).z), painted = own;
+  bool byHeight = predicts && plainColouring != ${COLOURINGS.indexOf("rgb")}.;
+  float brightness = byHeight ? mix(.5, look.a, hasIntensity) : dot(own, vec3(.3, .55, .15));
+  if (byHeight) painted = own *= .7 + .5 * brightness;
   if (predicts && shade > 255u) {
     // A little of the scan's own brightness keeps its markings in sight.
-    float grain = .74 + .44 * dot(own, vec3(.3, .55, .15));
+    float grain = .74 + .4 * brightness;
     painted = grain * (colouring == 0. ? classColour(shade).rgb : entropyRamp(float((shade >> 8) - 1u) / 254.));
   }
   if (spot.w > 0.) {
@@ -134,10 +138,13 @@ void main() {
     painted = mix(colouring == 0. ? own : painted, .55 * painted, outside);
   }
   if (lighting > 0.) {
-    float near = round(1.4 * ratio), far = round(2. * ratio);
-    float shadow = hollow(vec2(near, 0), beyond) + hollow(vec2(0, near), beyond);
-    shadow += hollow(vec2(far, far), beyond) + hollow(vec2(far, -far), beyond);
-    painted *= .36 + .68 * exp(-.05 * lighting * shadow);
+    float near = round(ratio), far = round(clamp(.9 * splat / pixelSize(beyond), 3. * ratio, 7. * ratio));
+    vec2 across = slopes(vec2(far, 0), beyond), along = slopes(vec2(0, far), beyond);
+    float shadow = hollow(slopes(vec2(near, 0), beyond)) + hollow(slopes(vec2(0, near), beyond));
+    shadow += 1.4 * (hollow(across) + hollow(along));
+    // A little light from the left tells one face of a roof or a room from the next.
+    float facing = clamp(across.x, -1., 1.) - clamp(across.y, -1., 1.);
+    painted *= (.38 + .66 * exp(-.045 * lighting * shadow)) * (1. + .075 * min(lighting, 2.) * facing);
   }
   colour = vec4(painted, 1);
 }`;

@@ -13,7 +13,7 @@ const MOST_AT_REST = 6_000_000;
 const FRAME_MS = 36;
 const REST_MS = 110;
 const FLIGHT_MS = 550;
-const OBLIQUE = 0.75;
+const OBLIQUE = 0.82;
 
 export class Viewer {
   camera = new Camera({
@@ -29,6 +29,8 @@ export class Viewer {
   pages = null;
   /** True once the picture has every point and colour that it should. */
   atRest = false;
+  /** The oldest version of the preview that is in the picture. */
+  paintedVersion = 0;
   /** Called after each new picture. */
   onPicture = () => {};
   /** Called when the picture comes to rest. */
@@ -219,7 +221,10 @@ export class Viewer {
     if (repaints) renderer.paint(this.#paint);
     this.#fence = { sync: this.#gl.fenceSync(this.#gl.SYNC_GPU_COMMANDS_COMPLETE, 0), began: now, points: timed };
     this.#gl.flush();
-    if (repaints) this.onPicture();
+    if (repaints) {
+      this.paintedVersion = this.pages?.oldestVersion ?? 0;
+      this.onPicture();
+    }
     return true;
   }
 
