@@ -47,7 +47,7 @@ def test_turns_and_flips_are_rigid_and_distortion_is_smooth():
 def test_the_loss_is_equations_1_and_2(guided_weight):
     recipe, lessons = replace(SMALL_PAPER, guided_weight=guided_weight), [lesson(0, [1, 2, 3], [0, 1, 2])]
     batch = Cropper(lessons, 2, 200).draw(np.random.default_rng(0))
-    network, rng = fresh_network(lessons, 3, recipe.network, 0, "auto"), np.random.default_rng(1)
+    network, rng = fresh_network(lessons, 3, recipe.network, 0, "cpu"), np.random.default_rng(1)
     views = batch.pieces, [recipe.augmentation.move(xyz, 1, rng) for xyz in batch.pieces]
     entropies, probabilities = [], []
     for pieces in views:
@@ -66,7 +66,7 @@ def test_the_loss_is_equations_1_and_2(guided_weight):
 
 
 def test_inherited_weights_follow_their_classes():
-    earlier, later = (fresh_network([lesson(0)], n, SMALL_PAPER.network, n, "auto") for n in (2, 3))
+    earlier, later = (fresh_network([lesson(0)], n, SMALL_PAPER.network, n, "cpu") for n in (2, 3))
     inherit(later, earlier, [2, 0])
     assert torch.equal(later.head.classifier.weight[[2, 0]], earlier.head.classifier.weight)
     assert torch.equal(

@@ -19,6 +19,10 @@ class StoredNetwork:
     weights: dict[str, Array]
     _built: dict[Backend, "Network"] = field(default_factory=dict, repr=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what was built, which may be on a GPU that another process lacks."""
+        return StoredNetwork, (self.settings, self.weights)
+
     def build(self, backend: Backend) -> "Network":
         from fewclick.nn.network import Network
 

@@ -62,6 +62,7 @@ def train(
     checkpoint: Path | str | None = None,
     resume: bool = False,
     backend: Backend = "auto",
+    devices: int | None = None,
     log: Path | str | None = None,
     observe: "Observer | None" = None,
     progress: Progress = unwatched,
@@ -75,7 +76,8 @@ def train(
     with more than `held_voxels` voxels in all, a random part is learned from, and what lies around the clicks.
     The file `checkpoint` is rewritten as training goes, and the same call continues from it; with `resume`, one
     that does not fit is an error instead of being replaced. `observe` is called with each `Step` of the network,
-    and the folder `log` gets them as CSV and for TensorBoard.
+    and the folder `log` gets them as CSV and for TensorBoard. `devices` is the number of GPUs, or of CPU processes,
+    that train together; under torchrun or SLURM, all the processes do, and each returns the model.
     """
     began, seed, minutes = time.monotonic(), int(seed), None if minutes is None else float(minutes)
     check_backend(backend)
@@ -85,9 +87,9 @@ def train(
         raise InputError("give steps, or minutes above 0, but not both")
     given = ScanSet(gather(scans), Axes(units, up), together)
     plan = _network_recipe(recipe, {**(settings or {}), **({} if steps is None else {"steps": steps})}, minutes)
-    if plan is None and log is not None:
-        raise InputError("the quick recipe trains no network, so it has no training log")
-    journal = None if log is None else _open_log(log)
+    if plan is None and (log is not None or devices not in (None, 1)):
+        raise InputError("the quick recipe trains no network, so it has no training log and needs no devices")
+    journal = _prepare_run(backend, devices, log) if plan else None
     with_patches = plan is None or plan.network.points == "patches"
     if start_from:
         _check_continuation(start_from, plan, with_patches)
@@ -121,7 +123,7 @@ def train(
     lessons = [Lesson(piece.inputs, piece.rows, clicks.classes[piece.clicks]) for piece in pieces]
     network = fresh_network(lessons, len(classes), plan.network, seed, backend)
     if start_from and start_from.network:
-        inherit(network, start_from.network.build(backend), classes.indices_of(start_from.classes))
+        inherit(network, start_from.network.build("cpu"), classes.indices_of(start_from.classes))
     teacher = Teacher([piece.patches for piece in pieces if piece.patches], fit) if fit else None
     run = Run(
         seed,
@@ -130,6 +132,7 @@ def train(
         Path(checkpoint) if checkpoint else None,
         resume,
         [own for own in (journal, observe) if own is not None],
+        devices,
     )
     with closing(journal) if journal else nullcontext():
         plan = replace(plan, steps=train_network(network, lessons, teacher, plan, run, progress))
@@ -149,14 +152,18 @@ def _network_recipe(name: str, settings: Mapping[str, Any], minutes: float | Non
     return RECIPES[name].changed(settings)
 
 
-def _open_log(folder: Path | str) -> "TrainingLog":
+def _prepare_run(backend: Backend, devices: int | None, log: Path | str | None) -> "TrainingLog | None":
+    """Refuses what cannot work, before the scans are read."""
+    from fewclick.sparse.devices import choose_device
     from fewclick.training.log import TrainingLog
+    from fewclick.training.processes import check_devices
 
-    return TrainingLog(folder)
+    check_devices(devices, choose_device(backend))
+    return None if log is None else TrainingLog(log)
 
 
 def _check_continuation(earlier: Model, plan: "Recipe | None", with_patches: bool) -> None:
-    other_network = plan and earlier.network and earlier.network.build("auto").settings != plan.network
+    other_network = plan and earlier.network and earlier.network.build("cpu").settings != plan.network
     if other_network or earlier.reads_patches != with_patches:
         raise InputError(
             f"the model to continue from has another network (recipe '{earlier.record['recipe']}'); "

@@ -26,6 +26,7 @@ from fewclick.cli.summaries import assessment_summary, score_summary
 from fewclick.cli.terminal import mention, say, watching
 from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress
+from fewclick.core.ranks import launched_rank
 
 if TYPE_CHECKING:
     from fewclick.core.labels import Labels
@@ -79,6 +80,7 @@ def train(
     up: UpAxis = "z",
     together: Together = False,
     backend: Kernels = "auto",
+    devices: Annotated[int | None, Option(metavar="N", min=1, help="Train on this many GPUs together.")] = None,
     log: Annotated[
         Path | None, Option(metavar="DIR", help="Write each step's loss, as CSV and for TensorBoard.")
     ] = None,
@@ -115,6 +117,7 @@ def train(
                 checkpoint=checkpoint,
                 resume=resume,
                 backend=backend,
+                devices=devices,
                 log=log,
                 progress=progress,
             )
@@ -122,6 +125,8 @@ def train(
         if checkpoint.exists():
             mention("Stopped. To go on, run the same command with --resume.")
         raise
+    if not launched_rank().leads:
+        return
     model.save(out)
     if model.network:
         checkpoint.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from fewclick.core.compiling import work_clock
 from fewclick.core.progress import Progress
+from fewclick.core.ranks import launched_rank
 
 _SECONDS_BETWEEN_LINES = 15
 _SECONDS_TO_JUDGE_SPEED = 3
@@ -39,7 +40,7 @@ class _Mentions(logging.Handler):
 def show_log() -> None:
     log = logging.getLogger("fewclick")
     log.handlers, log.propagate = [_Mentions()], False
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if launched_rank().leads else logging.WARNING)
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 from fewclick.core.errors import InputError
 
-Backend = Literal["auto", "cpu", "reference"]
-"""`cpu` is the Numba kernels and `reference` is plain torch. `auto` takes the kernels wherever they apply."""
+Backend = Literal["auto", "cpu", "triton", "reference"]
+"""`cpu` is the Numba kernels, `triton` those for a GPU, and `reference` plain torch. `auto` takes the best there is."""
 
 
 def check_backend(backend: str) -> None:

@@ -58,3 +58,7 @@ def threaded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 
 def thread_count() -> int:
     return int(numba.get_num_threads())
+
+
+def set_thread_count(count: int) -> None:
+    numba.set_num_threads(count)

@@ -83,9 +83,9 @@ class ArcPoint(nn.Module):
         doubt = entropy(logits.T.contiguous(), dim=0)[unlabelled]
         # The interpolated quantile lies between two values; the one on its far side selects the same points.
         rank = self.settings.quantile * (len(doubt) - 1)
-        if self.settings.side == "above":
-            return unlabelled[doubt > doubt.kthvalue(math.floor(rank) + 1).values]
-        return unlabelled[doubt < doubt.kthvalue(math.ceil(rank) + 1).values]
+        if self.settings.side == "above":  # not by kthvalue, which a GPU runs in one block of threads
+            return unlabelled[doubt > doubt.topk(len(doubt) - math.floor(rank), sorted=False).values.min()]
+        return unlabelled[doubt < doubt.topk(math.ceil(rank) + 1, largest=False, sorted=False).values.max()]
 
     def _add_margin(self, logits: Tensor, rows: Tensor, classes: Tensor) -> Tensor:
         scale, margin = self.settings.scale, self.settings.margin
@@ -100,13 +100,21 @@ class ArcPoint(nn.Module):
         size = self.settings.bank
         if not size:
             return anchors, classes
-        filled = torch.arange(size, device=anchors.device) < self.bank_counts[:, None]
-        joined = torch.cat([anchors, self.bank[filled]]), torch.cat([classes, filled.nonzero()[:, 0]])
-        for index in torch.unique(classes) if self.training else ():
-            recent = anchors[classes == index][-size:]
-            self.bank[index] = torch.cat([recent, self.bank[index]])[:size]
-            self.bank_counts[index] += len(recent)
+        owners, slots = (torch.arange(size, device=anchors.device) < self.bank_counts[:, None]).nonzero().T
+        joined = torch.cat([anchors, self.bank[owners, slots]]), torch.cat([classes, owners])
+        if self.training and len(anchors):
+            self._remember(anchors, classes)
         return joined
+
+    def _remember(self, anchors: Tensor, classes: Tensor) -> None:
+        """Each class's last anchors go to the front of its bank. All at once, so that a GPU is not waited for."""
+        owners, slots = (torch.arange(count, device=anchors.device) for count in self.bank.shape[:2])
+        seen = (classes == owners[:, None]).cumsum(dim=1)
+        taken = seen[:, -1:].clamp(max=len(slots))
+        recent = anchors[torch.searchsorted(seen, seen[:, -1:] - taken + slots + 1).clamp(max=len(anchors) - 1)]
+        older = self.bank[owners[:, None], (slots - taken).clamp(min=0)]
+        self.bank.copy_(torch.where((slots < taken)[:, :, None], recent, older))
+        self.bank_counts += taken[:, 0]
 
 
 def _most_similar(features: Tensor, unit_anchors: Tensor) -> Tensor:

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from fewclick.core.arrays import Array, Floats
 from fewclick.core.backend import Backend
-from fewclick.geometry.voxels import voxelise
 from fewclick.nn.arcpoint import ArcPoint, HeadSettings
 from fewclick.nn.layers import NormReLU
 from fewclick.nn.unet import UNet, UNetSettings
-from fewclick.sparse.topology import Topology
+from fewclick.sparse.devices import choose_device, to_device
+from fewclick.sparse.rows import sum_rows, take_rows
+from fewclick.sparse.topology import Points, voxelise_batch
 
 
 @dataclass(frozen=True)
@@ -55,30 +55,37 @@ class Network(nn.Module):
         self.head = ArcPoint(width, classes, settings.head)
 
     @classmethod
-    def restore(cls, settings: Mapping[str, Any], weights: Mapping[str, Array], backend: Backend) -> "Network":
-        """The inverse of `dataclasses.asdict(network.settings)` and `network.arrays()`."""
+    def restore(
+        cls,
+        settings: Mapping[str, Any],
+        weights: Mapping[str, Array],
+        backend: Backend,
+        device: torch.device | None = None,
+    ) -> "Network":
+        """The inverse of `asdict(network.settings)` and `network.arrays()`, on `device` or on the backend's own."""
         inputs, classes = len(weights["feature_mean"]), len(weights["head.classifier.weight"])
         with torch.random.fork_rng([]):  # initial weights would otherwise move the caller's generator
             network = cls(inputs, classes, TypeAdapter(NetworkSettings).validate_python(settings), backend)
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        return network
+        return network.to(device or choose_device(backend))
+
+    @property
+    def device(self) -> torch.device:
+        return self.feature_mean.device
 
     def arrays(self) -> dict[str, Array]:
-        return {name: tensor.numpy().copy() for name, tensor in self.state_dict().items()}
+        return {name: tensor.numpy(force=True).copy() for name, tensor in self.state_dict().items()}
 
-    def standardise(self, features: Floats) -> Tensor:
-        return (torch.from_numpy(features) - self.feature_mean) / self.feature_spread
+    def standardise(self, features: Floats | Tensor) -> Tensor:
+        return (to_device(features, self.device) - self.feature_mean) / self.feature_spread
 
-    def forward(self, pieces: Sequence[Floats], features: Tensor) -> Tensor:
+    def forward(self, pieces: Sequence[Points], features: Tensor) -> Tensor:
         """`pieces` are the positions of separate clouds, and `features` (standardised) those of all their points."""
-        grids = [voxelise(xyz, self.settings.voxel) for xyz in pieces]
-        topology = Topology(grids, len(self.settings.unet.widths), self.backend)
-        firsts = np.cumsum([0, *map(len, grids)])[:-1]
-        voxels = torch.from_numpy(np.concatenate([g.voxel_of_point + at for g, at in zip(grids, firsts, strict=True)]))
+        levels = len(self.settings.unet.widths)
+        topology, voxels, counts = voxelise_batch(pieces, self.settings.voxel, levels, self.backend, self.device)
         finest = topology[0]
         points = self.embed_norm(self.embed(features), finest) if self.settings.point_branch else features
-        sums = points.new_zeros(len(finest), points.shape[1]).index_add_(0, voxels, points)
-        x = self.unet(sums / torch.bincount(voxels)[:, None], topology).index_select(0, voxels)
+        x = take_rows(self.unet(sum_rows(points, voxels, len(finest)) / counts[:, None], topology), voxels)
         if self.settings.point_branch:
             x = self.merge_norm(x + self.bypass(points), finest)
         embedding: Tensor = self.project(x)

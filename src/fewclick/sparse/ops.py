@@ -1,18 +1,19 @@
 """The differentiable sparse operations. Each has one autograd wrapper around a backend's kernels."""
 
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from fewclick.core.backend import Backend
-from fewclick.sparse import cpu, reference
+from fewclick.sparse import cpu, plain, reference
+from fewclick.sparse.devices import uses_triton
 from fewclick.sparse.topology import ConvMap, Links, Neighbours
 
 
-class Kernels(Protocol):
-    """What a backend provides: functions of contiguous tensors, which know nothing of autograd."""
+class ConvKernels(Protocol):
+    """Kernels are functions of contiguous tensors, which know nothing of autograd."""
 
     def convolve(self, x: Tensor, weight: Tensor, links: Links, mirrored: bool, residual: Tensor | None) -> Tensor:
         """residual + Σk x[table[:, k]] @ weight[k], reading `weight` (any strides) from its end if `mirrored`."""
@@ -20,6 +21,8 @@ class Kernels(Protocol):
     def weight_gradient(self, x: Tensor, grad: Tensor, links: Links) -> Tensor:
         """For each offset k, x[table[:, k]].T @ grad."""
 
+
+class NormKernels(Protocol):
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each column's mean and biased variance."""
 
@@ -34,19 +37,24 @@ class Kernels(Protocol):
     ) -> Tensor:
         """(grad · (out > 0) − (x − mean) · slope − level) · gain."""
 
-    def gather_sum(self, values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-        """Σj weights[:, j] · values[rows[:, j]], skipping rows of −1."""
 
-    def scatter_sum(self, grad: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+class GatherKernels(Protocol):
+    def gather_sum(self, values: Tensor, links: Links, weights: Tensor) -> Tensor:
+        """Σj weights[:, j] · values[table[:, j]], skipping rows of −1."""
+
+    def scatter_sum(self, grad: Tensor, links: Links, weights: Tensor) -> Tensor:
         """The transpose of `gather_sum`."""
 
 
-def _kernels(backend: Backend, x: Tensor) -> Kernels | None:
-    """The kernels that serve `x`, or None for plain torch."""
-    suits_cpu = x.is_cpu and x.dtype == torch.float32
-    if backend == "cpu" and not suits_cpu:
+def _family(backend: Backend, x: Tensor) -> Literal["cpu", "triton", "plain", "reference"]:
+    """Of the kernels that serve `x`."""
+    if backend == "cpu" and not (x.is_cpu and x.dtype == torch.float32):
         raise ValueError(f"the cpu backend takes float32 on the CPU, not {x.dtype} on {x.device}")
-    return cpu if suits_cpu and backend != "reference" else None
+    if backend == "triton" and x.dtype != torch.float32:
+        raise ValueError(f"the triton backend takes float32, not {x.dtype}")
+    if backend == "reference" or x.dtype != torch.float32:
+        return "reference"
+    return "triton" if uses_triton(backend, x.device) else "cpu" if x.is_cpu else "plain"
 
 
 def _require_shape(name: str, tensor: Tensor, *shape: int) -> None:
@@ -62,8 +70,13 @@ def convolve(x: Tensor, weight: Tensor, conv_map: ConvMap, residual: Tensor | No
     _require_shape("the weight", weight, offsets, *weight.shape[-2:])
     if residual is not None:
         _require_shape("the residual", residual, outputs, weight.shape[2])
-    if (kernels := _kernels(conv_map.backend, x)) is None:
+    if (family := _family(conv_map.backend, x)) == "reference":
         return reference.convolve(x, weight, conv_map.forward, residual)
+    kernels: ConvKernels = cpu if family == "cpu" else plain
+    if family == "triton":
+        from fewclick.sparse.gpu.convolution import Convolution
+
+        kernels = Convolution(halved=torch.is_grad_enabled())
     return _apply(_Convolve, kernels, conv_map, x.contiguous(), weight, residual)
 
 
@@ -73,8 +86,9 @@ def norm_relu(x: Tensor, norm: torch.nn.BatchNorm1d, backend: Backend) -> Tensor
     assert norm.running_mean is not None and norm.running_var is not None
     momentum = _momentum(norm) if norm.training and len(x) > 1 else None
     settings = norm.weight, norm.bias, norm.running_mean, norm.running_var, momentum, norm.eps
-    if (kernels := _kernels(backend, x)) is None:
+    if _family(backend, x) != "cpu":  # on a GPU, torch's own kernels suit this layout
         return reference.norm_relu(x, *settings)
+    kernels: NormKernels = cpu
     return _apply(_NormRelu, kernels, x.contiguous(), *settings)
 
 
@@ -91,9 +105,14 @@ def gather_sum(values: Tensor, neighbours: Neighbours, weights: Tensor) -> Tenso
     _require_shape("the values", values, len(neighbours.rows), values.shape[-1])
     _require_shape("the weights", weights, *neighbours.rows.shape)
     weights = weights.detach().to(values.dtype).contiguous()
-    if (kernels := _kernels(neighbours.backend, values)) is None:
+    if (family := _family(neighbours.backend, values)) == "reference":
         return reference.gather_sum(values, neighbours.rows, weights)
-    return _apply(_GatherSum, kernels, values.contiguous(), neighbours.rows, weights)
+    kernels: GatherKernels = cpu if family == "cpu" else plain
+    if family == "triton":
+        from fewclick.sparse.gpu import gather
+
+        kernels = gather
+    return _apply(_GatherSum, kernels, values.contiguous(), neighbours.links, weights)
 
 
 def _apply(function: Any, *arguments: Any) -> Tensor:
@@ -104,7 +123,7 @@ def _apply(function: Any, *arguments: Any) -> Tensor:
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, kernels: Kernels, conv_map: ConvMap, x: Tensor, weight: Tensor, residual: Tensor | None
+        ctx: Any, kernels: ConvKernels, conv_map: ConvMap, x: Tensor, weight: Tensor, residual: Tensor | None
     ) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.kernels, ctx.conv_map = kernels, conv_map
@@ -128,7 +147,7 @@ class _NormRelu(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        kernels: Kernels,
+        kernels: NormKernels,
         x: Tensor,
         scale: Tensor,
         shift: Tensor,
@@ -163,12 +182,12 @@ class _NormRelu(torch.autograd.Function):
 
 class _GatherSum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, kernels: Kernels, values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, weights)
-        ctx.kernels = kernels
-        return kernels.gather_sum(values, rows, weights)
+    def forward(ctx: Any, kernels: GatherKernels, values: Tensor, links: Links, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(weights)
+        ctx.kernels, ctx.links = kernels, links
+        return kernels.gather_sum(values, links, weights)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return None, ctx.kernels.scatter_sum(grad.contiguous(), *ctx.saved_tensors), None, None
+        return None, ctx.kernels.scatter_sum(grad.contiguous(), ctx.links, *ctx.saved_tensors), None, None

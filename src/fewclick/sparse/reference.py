@@ -1,8 +1,9 @@
-"""Every operation in plain torch, differentiated by autograd: the kernels' oracle, and the path for any device."""
+"""Every operation in plain torch, differentiated by autograd: the kernels' oracle."""
 
 from torch import Tensor
 from torch.nn import functional
 
+from fewclick.sparse.rows import take_rows
 from fewclick.sparse.topology import Links
 
 
@@ -24,9 +25,9 @@ def norm_relu(
 ) -> Tensor:
     if momentum is None:  # torch reads these again in the backward pass, when another batch may have moved them
         mean, variance = mean.clone(), variance.clone()
-    return functional.batch_norm(x, mean, variance, scale, shift, momentum is not None, momentum or 0, eps).relu()
+    return functional.batch_norm(x, mean, variance, scale, shift, momentum is not None, momentum or 0, eps).relu_()
 
 
 def gather_sum(values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    gathered = values.index_select(0, rows.clamp(min=0).flatten()).view(*rows.shape, values.shape[1])
+    gathered = take_rows(values, rows.clamp(min=0).flatten()).view(*rows.shape, values.shape[1])
     return (gathered * (weights * (rows >= 0))[:, :, None]).sum(dim=1)

@@ -1,6 +1,6 @@
 """Batches of crops. A crop is a fixed number of nearest points, so its size follows the density of the scan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ from torch import Tensor
 
 from fewclick.core.arrays import Floats, Ints
 from fewclick.inference.inputs import Inputs
+from fewclick.sparse.devices import to_device
+from fewclick.sparse.topology import Points
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,38 @@ class Lesson:
 class Batch:
     """`features`, `targets` and `anchor_rows` count the points of all `pieces` in turn."""
 
-    pieces: list[Floats]
-    features: Floats
+    pieces: Sequence[Points]
+    features: Floats | Tensor
     anchor_rows: Tensor
     anchor_classes: Tensor
     targets: Tensor | None
+
+    def parts(self, most_points: int) -> Iterator["Batch"]:
+        """Runs of whole crops, of about equal size, and of at most so many points unless one crop has more."""
+        sizes, count = [len(xyz) for xyz in self.pieces], len(self.pieces)
+        if sum(sizes) <= most_points:
+            yield self
+            return
+        firsts = np.cumsum([0, *sizes]).tolist()
+        for crops in np.array_split(np.arange(count), -(-count // max(most_points // max(sizes), 1))):
+            rows = slice(firsts[crops[0]], firsts[crops[-1] + 1])
+            inside = (self.anchor_rows >= rows.start) & (self.anchor_rows < rows.stop)
+            yield Batch(
+                [self.pieces[crop] for crop in crops],
+                self.features[rows],
+                self.anchor_rows[inside] - rows.start,
+                self.anchor_classes[inside],
+                None if self.targets is None else self.targets[rows],
+            )
+
+    def to(self, device: torch.device, with_positions: bool) -> "Batch":
+        return Batch(
+            [to_device(xyz, device) for xyz in self.pieces] if with_positions else self.pieces,
+            to_device(self.features, device),
+            to_device(self.anchor_rows, device),
+            to_device(self.anchor_classes, device),
+            None if self.targets is None else to_device(self.targets, device),
+        )
 
 
 class Cropper:
@@ -76,7 +105,10 @@ class Cropper:
         scan = int(np.searchsorted(self._firsts, point, side="right")) - 1
         tree, row = self._trees[scan], point - self._firsts[scan]
         count = min(self._crop_points, tree.n)
-        centre = tree.query(tree.data[row], [1 + rng.integers(-(-count // 8))])[1][0]
+        away = 1 + rng.integers(-(-count // 8))
+        if count == tree.n:
+            return scan, np.arange(count)
+        centre = tree.query(tree.data[row], [away])[1][0]
         return scan, np.union1d(tree.query(tree.data[centre], count)[1], [row])
 
 

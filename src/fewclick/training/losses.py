@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import nll_loss
 
 from fewclick.nn.network import Network
+from fewclick.sparse.devices import uses_triton
 from fewclick.training.crops import Batch
 from fewclick.training.recipe import Recipe
 
@@ -20,6 +21,7 @@ def batch_losses(
     network: Network, batch: Batch, recipe: Recipe, siamese: bool, rng: np.random.Generator
 ) -> dict[str, Tensor]:
     """The weighted parts, whose sum is the loss. A recipe has the same parts in every step."""
+    batch = batch.to(network.device, with_positions=uses_triton(network.backend, network.device))
     first = _view(network, batch, recipe, rng if recipe.augment_first_view else None)
     if not siamese:
         return first.losses | ({"siamese": first.probabilities.new_zeros(())} if recipe.siamese else {})

@@ -8,6 +8,7 @@ import torch
 from fewclick.core.backend import Backend
 from fewclick.nn.entropy import EntropyBlock
 from fewclick.nn.network import Network, NetworkSettings
+from fewclick.sparse.devices import choose_device
 from fewclick.training.crops import Lesson
 
 _MOST_SAMPLE = 10_000  # points of each scan
@@ -18,11 +19,11 @@ def fresh_network(
 ) -> Network:
     sample = np.vstack([own.inputs.features[:: -(-len(own.inputs) // _MOST_SAMPLE)] for own in lessons])
     with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # on the CPU, so that every device starts alike
         network = Network(sample.shape[1], classes, settings, backend)
     network.feature_mean.copy_(torch.from_numpy(sample.mean(axis=0)))
     network.feature_spread.copy_(torch.from_numpy(sample.std(axis=0) + 0.01))
-    return network
+    return network.to(choose_device(backend))
 
 
 @torch.no_grad()
@@ -35,6 +36,8 @@ def inherit(network: Network, earlier: Network, places: Sequence[int]) -> None:
     own = network.state_dict()
     for name, tensor in earlier.state_dict().items():
         if name in class_axes:
-            own[name].index_copy_(class_axes[name], torch.tensor(places), tensor)
+            own[name].index_copy_(
+                class_axes[name], torch.tensor(places, device=network.device), tensor.to(network.device)
+            )
         else:
             own[name].copy_(tensor)

@@ -1,4 +1,4 @@
-"""The Numba kernels, as `fewclick.sparse.ops.Kernels` describes them."""
+"""The Numba kernels, as the protocols in `fewclick.sparse.ops` describe them."""
 
 from fewclick.sparse.cpu.convolution import convolve, weight_gradient
 from fewclick.sparse.cpu.gather import gather_sum, scatter_sum

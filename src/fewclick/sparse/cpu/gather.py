@@ -6,20 +6,21 @@ from torch import Tensor
 
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.jit import prange, thread_count, threaded
+from fewclick.sparse.topology import Links
 
 _MOST_COPIES = 8
 
 
-def gather_sum(values: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+def gather_sum(values: Tensor, links: Links, weights: Tensor) -> Tensor:
     out = torch.empty_like(values)
-    _gather(values.detach().numpy(), rows.numpy(), weights.numpy(), out.numpy())
+    _gather(values.detach().numpy(), links.table.numpy(), weights.numpy(), out.numpy())
     return out
 
 
-def scatter_sum(grad: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+def scatter_sum(grad: Tensor, links: Links, weights: Tensor) -> Tensor:
     # Each thread scatters into a copy of its own, which keeps the order of the sums fixed.
     copies = grad.new_zeros(min(thread_count(), _MOST_COPIES), *grad.shape)
-    _scatter(grad.detach().numpy(), rows.numpy(), weights.numpy(), copies.numpy())
+    _scatter(grad.detach().numpy(), links.table.numpy(), weights.numpy(), copies.numpy())
     return copies.sum(dim=0)
 
 
