@@ -25,6 +25,8 @@ class EntropySettings:
     """`reliable` boosts only the voxels that are surer than their neighbours."""
     residual: bool = False
     """Add the block's output to its input, so that few classes are no bottleneck."""
+    pointwise: bool = False
+    """Go to the classes and back by 1³ convolutions instead of 3³. The paper gives no size."""
 
 
 def entropy(logits: Tensor, dim: int = 1) -> Tensor:
@@ -33,13 +35,21 @@ def entropy(logits: Tensor, dim: int = 1) -> Tensor:
     return -(log_p.exp() * log_p).sum(dim)
 
 
+class _PointwiseConv(SubmanifoldConv):
+    offsets = 1
+
+    def forward(self, x: Tensor, level: Level, residual: Tensor | None = None) -> Tensor:
+        return x @ self.weight[0] if residual is None else residual + x @ self.weight[0]
+
+
 class EntropyBlock(nn.Module):
     """Strengthens the voxels whose entropy differs from that of their `k` nearest neighbours, and shares them."""
 
     def __init__(self, channels: int, classes: int, k: int = 16, settings: EntropySettings | None = None) -> None:
         super().__init__()
         self.k, self.settings = k, settings or EntropySettings()
-        self.project, self.restore = SubmanifoldConv(channels, classes), SubmanifoldConv(classes, channels)
+        conv = _PointwiseConv if self.settings.pointwise else SubmanifoldConv
+        self.project, self.restore = conv(channels, classes), conv(classes, channels)
 
     def forward(self, x: Tensor, level: Level) -> Tensor:
         """x and the result are voxels × channels."""
