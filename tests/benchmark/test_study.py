@@ -126,3 +126,10 @@ def test_a_point_stored_twice_with_two_classes_is_clicked_once(tmp_path, room):
     made.write_ply(tmp_path / "scans/a.ply", labelled=True)
     (row,) = benchmark.Study(benchmark.folder(tmp_path / "scans"), ["100%"], tmp_path, recipe="quick").complete()
     assert row.clicks == len(np.unique(made.xyz, axis=0)) <= 960
+
+
+def test_a_launcher_of_several_processes_is_refused(scannet, tmp_path, monkeypatch):
+    for name, value in {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_LOCALID": "0"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(fewclick.InputError, match="run it as one task"):
+        benchmark.Study(benchmark.scannet(scannet), ["1%"], tmp_path)

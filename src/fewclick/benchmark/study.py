@@ -15,6 +15,7 @@ from fewclick.benchmark.trial import Trial
 from fewclick.core.backend import Backend
 from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress, unwatched
+from fewclick.core.ranks import launched_rank
 from fewclick.datasets.clicks import Budget
 from fewclick.datasets.scannet import write_submission
 from fewclick.io.atomic import check_writable
@@ -112,6 +113,8 @@ class Study:
     def _check(self) -> None:
         if not self.runs:
             raise InputError("give at least one seed and one budget, such as --budget 1/class, 20/scan or 1%")
+        if launched_rank().count > 1:
+            raise InputError("a benchmark starts its own processes; run it as one task, with --devices for the GPUs")
         if not self.protocol.has_truth and (self.report or not self.submission):
             raise InputError(
                 "ScanNet's test scans have no labels, so there can be no score or report here; give --submission DIR "
@@ -124,7 +127,10 @@ class Study:
         check_writable(self.table_path)
 
     def _settings(self, variant: Variant) -> dict[str, Any]:
-        return {**(self.protocol.full_size if self.recipe == "paper" else {}), **self.settings, **variant.settings}
+        size = dict(self.protocol.full_size) if self.recipe == "paper" else {}
+        if size and self.devices:  # each draws its own crops, and together they make the published batch
+            size["crops"] = -(-size["crops"] // self.devices)
+        return {**size, **self.settings, **variant.settings}
 
     def _plan(self, variant: Variant) -> dict[str, Any]:
         """The recipe in full, which is the same however its settings were spelt."""
@@ -139,13 +145,11 @@ class Study:
     def _trial(self, run: Run, fold: Fold, sample: Sample, progress: Progress) -> Trial:
         labels, protocol = sample.labels(fold.clicked, run.budget, run.seed), self.protocol
         options: dict[str, Any] = {"recipe": self.recipe, "seed": run.seed, "minutes": self.minutes}
-        options["voxel_size_m"] = self.voxel_size_m
+        options |= {"voxel_size_m": self.voxel_size_m, "devices": self.devices}
         if self.voxel_size_m is None and self.recipe == "paper":
             options["voxel_size_m"] = protocol.voxel_size_m
         if protocol.full_size:
             options["held_voxels"] = _ALL_VOXELS
-        if self.devices:
-            options["devices"] = self.devices
         about = [version("fewclick"), options, self._plan(run.variant), asdict(sample.classes)]
         job = digest([about, sample.digest(fold.clicked)], {"xyz": labels.xyz, "classes": labels.indices})
         budget = run.budget.replace("/", "-per-").replace("%", "-percent")
