@@ -51,11 +51,11 @@ class Page(HTMLParser):
         return [own["alt"].partition(":")[0] for tag, own in self.tags if tag == "img"]
 
 
-def made_up(seed, count=400, **fields):
+def made_up(seed, count=400):
     rng = np.random.default_rng(seed)
     truth = rng.choice([0, 2, 6, 9], count)
     codes = np.where(rng.random(count) < 0.8 - 0.1 * seed, truth, rng.choice([1, 2, 6, 9], count))
-    return Compared(f"<b>{seed}", fewclick.Cloud(rng.random((count, 3)) * [9, 9, 1], **fields), truth, codes)
+    return Compared(f"<b>{seed}", fewclick.Cloud(rng.random((count, 3)) * [9, 9, 1]), truth, codes)
 
 
 def report(folder, scans, classes=CLASSES, models=None):
@@ -85,11 +85,20 @@ def test_the_tables_agree_with_scikit_learn_and_names_stay_text(tmp_path):
 @pytest.mark.parametrize("count", [1, 400])
 def test_written_probabilities_give_entropy(tmp_path, count):
     sure = np.resize(np.array([0.95, 0.5], np.float32), count)
-    scan = made_up(0, count, fewclick_p2=sure, fewclick_p6=1 - sure)
-    scan = replace(scan, truth=np.full(count, 6), codes=np.full(count, 2))
-    page = report(tmp_path, [scan], None)
+    xyz, fields = made_up(0, count).cloud.xyz, {"fewclick_p2": sure, "fewclick_p6": 1 - sure}
+    said, truth = (fewclick.Cloud(xyz, classification=np.full(count, code), **fields) for code in (2, 6))
+    fewclick.evaluate_with_report(tmp_path / "r.html", said, truth)
+    page = Page(tmp_path / "r.html")
     assert page.pictures()[-2:] == ["Entropy", "Information gain"]
     assert f"{(count + 1) // 2} confident errors" in page.text
+
+
+def test_a_model_that_needed_an_up_axis_is_not_run_without_one(tmp_path, village, quick_model):
+    fewclick.write(scan := tmp_path / "site.laz", village)
+    with pytest.raises(fewclick.InputError, match="give --up"):
+        fewclick.evaluate_with_report(
+            tmp_path / "r.html", scan, scan, models=[replace(quick_model, record={"up": "y"})]
+        )
 
 
 def test_models_add_errors_over_training_angles_and_similarity(tmp_path, village, quick_model, small_model):

@@ -7,19 +7,29 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewclick.api.classified import classification, every_class, measured, path_of, without
+from fewclick.api.classified import (
+    classification,
+    every_class,
+    measured,
+    path_of,
+    probability_codes,
+    stated_probabilities,
+    without,
+)
 from fewclick.api.inventory import find_objects
 from fewclick.api.sources import Scans, Source, gather, load, scan_names
-from fewclick.core.arrays import Ints
+from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
 from fewclick.core.backend import Backend
 from fewclick.core.classes import MOST_CODE, Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.metrics import ObjectComparison, Score, compare_objects, count_confusion, score_confusion
+from fewclick.core.prediction import Prediction
 from fewclick.core.progress import Progress, tracked, unwatched
-from fewclick.io.atomic import check_writable, replacing
+from fewclick.io.atomic import check_writable
 from fewclick.io.scans import find_truths
+from fewclick.report.compared import Compared
 
 if TYPE_CHECKING:
     from fewclick.api.model import Model
@@ -47,30 +57,25 @@ def evaluate_with_report(
     models: Sequence["Model | Path | str"] = (),
     backend: Backend = "auto",
     units: str | None = None,
-    up: Up = "z",
+    up: Up | None = None,
     progress: Progress = unwatched,
 ) -> Score:
     """As `evaluate`, and writes one HTML page. `models` are stages of a training, the earliest first."""
     from fewclick.api.reporting import name_stages, write_report  # scores alone need no plotting library
-    from fewclick.report.compared import Compared
-    from fewclick.report.objects import with_objects
 
     def compared(name: str, ours: Source, true: Source) -> Compared:
-        cloud = measured(ours, units, up)
-        return Compared(
-            name or cloud.name, cloud, _codes_beside(cloud, measured(true, units, up)), classification(cloud)
-        )
+        cloud = measured(ours, units, up or "z")
+        true_codes = _codes_beside(cloud, measured(true, units, up or "z"))
+        return Compared(name or cloud.name, cloud, true_codes, classification(cloud), *_stated_doubt(cloud))
 
     check_report_target(Path(path))
-    pairs = _pairs(predicted, truth)
+    pairs, stages = _pairs(predicted, truth), name_stages(models)
+    for model in stages.values() if any(isinstance(ours, Path) for ours, _ in pairs) else ():
+        model.axes(units, up)
     names = scan_names([ours for ours, _ in pairs])
     scans = [partial(compared, name, *pair) for name, pair in zip(names, pairs, strict=True)]
     title = f"Scores of {names[0] or 'the scan'}" if len(names) == 1 else f"Scores of {len(names):,} scans"
-    with replacing(path) as page:
-        score = write_report(page, title, scans, classes, name_stages(models), backend, progress)
-        if objects:
-            page.write_bytes(with_objects(page.read_bytes().decode(), objects).encode())
-    return score
+    return write_report(Path(path), title, scans, classes, stages, backend, progress, objects)
 
 
 def check_report_target(path: Path) -> None:
@@ -124,6 +129,17 @@ def _counterparts(sources: list[Source], place: Counterpart) -> list[Source]:
 def _pairs(predicted: Scans, truth: Counterpart) -> list[tuple[Source, Source]]:
     sources = gather(predicted)
     return list(zip(sources, _counterparts(sources, truth), strict=True))
+
+
+def _stated_doubt(cloud: Cloud) -> tuple[Floats, ...]:
+    """Confidence and entropy, if `predict --confidence` or `--probabilities` has written them into the scan."""
+    if {"fewclick_confidence", "fewclick_entropy"} <= cloud.fields.keys():
+        return cloud.fields["fewclick_confidence"], cloud.fields["fewclick_entropy"]
+    if len(codes := probability_codes(cloud)) < 2:
+        return ()
+    classes = Classes.infer(map(str, codes))
+    said = Prediction(classes, stated_probabilities(cloud, codes), np.arange(len(cloud)), classification(cloud))
+    return said.confidence, said.entropy
 
 
 def _compare(ours: Cloud, true: Cloud) -> Ints:

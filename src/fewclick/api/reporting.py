@@ -9,8 +9,8 @@ from fewclick.api.embedding import embed_points
 from fewclick.api.model import Model
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.backend import Backend
-from fewclick.core.classes import ASPRS_NAMES, MOST_CODE, Classes
-from fewclick.core.metrics import Score, score_confusion
+from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.metrics import ObjectComparison, Score, score_confusion, scored_names
 from fewclick.core.progress import Progress, tracked
 from fewclick.io.atomic import replacing
 from fewclick.report.compared import Compared
@@ -33,12 +33,13 @@ def write_report(
     models: Mapping[str, Model],
     backend: Backend,
     progress: Progress,
+    objects: ObjectComparison | None = None,
 ) -> Score:
     """`models` are stages of one training, by name and in order. The pictured `scans` are loaded a second time."""
-    codes = list(classes.codes if classes else range(1, MOST_CODE + 1))
+    codes = list(scored_names(classes))
     tally, found, probe = Tally(), [], _Probe(models, codes, backend)
     for load in tracked(scans, "Scoring", progress):
-        scan = load().with_written_doubt()
+        scan = load()
         tally += (own := scan.tally())
         if points := int(own.confusion[codes].sum()):
             found.append((ScanFindings(scan.name, points, score_confusion(own.confusion, classes)), load))
@@ -47,9 +48,9 @@ def write_report(
     found.sort(key=lambda own: own[0].score.accuracy)
     for at in tracked(np.unique(np.linspace(0, len(found) - 1, _PICTURED_SCANS).round()).tolist(), "Drawing", progress):
         findings, load = found[int(at)]
-        findings.panels = draw_panels(load().with_written_doubt(), classes)
+        findings.panels = draw_panels(load(), classes)
     page = render(
-        Findings(title, classes, tally, [own for own, _ in found], probe.history, probe.angles, probe.likeness)
+        Findings(title, classes, tally, [own for own, _ in found], probe.history, probe.angles, probe.likeness, objects)
     )
     with replacing(path) as partial:
         partial.write_bytes(page.encode(errors="replace"))
@@ -65,8 +66,8 @@ def name_stages(models: Sequence[Model | Path | str]) -> dict[str, Model]:
 
 
 def _classes_in(tally: Tally) -> Classes:
-    codes = [code for code, row in enumerate(tally.confusion) if code and row.any()]
-    return Classes(tuple(codes), tuple(ASPRS_NAMES.get(code, str(code)) for code in codes))
+    names = {code: name for code, name in scored_names(None).items() if tally.confusion[code].any()}
+    return Classes(tuple(names), tuple(names.values()))
 
 
 class _Probe:

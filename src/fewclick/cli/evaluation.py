@@ -10,7 +10,7 @@ from typer import Argument, Option
 import fewclick
 from fewclick.cli.field_options import Excluded, Radius
 from fewclick.cli.field_summaries import comparison_summary
-from fewclick.cli.options import AsJson, ClassesFile, Kernels, Units, UpAxis, app
+from fewclick.cli.options import AsJson, ClassesFile, Kernels, Units, UpForModel, app
 from fewclick.cli.summaries import score_summary
 from fewclick.cli.terminal import say, watching
 from fewclick.core.errors import InputError
@@ -34,7 +34,7 @@ def evaluate(
     exclude: Excluded = None,
     radius: Radius = None,
     units: Units = None,
-    up: UpAxis = "z",
+    up: UpForModel = None,
     backend: Kernels = "auto",
 ) -> None:
     """Score labelled scans against the truth."""
@@ -57,7 +57,7 @@ def evaluate(
                 exclude=exclude or (),
                 radius_m=radius,
                 units=units,
-                up=up,
+                up=up or "z",
                 progress=progress,
             )
         if report:

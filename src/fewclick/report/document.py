@@ -12,7 +12,7 @@ from matplotlib.colors import to_hex
 
 from fewclick.core.arrays import Array
 from fewclick.core.classes import MOST_CODE, Classes
-from fewclick.core.metrics import Score, score_confusion
+from fewclick.core.metrics import ObjectComparison, Score, score_confusion
 from fewclick.report.colours import class_colours
 from fewclick.report.insight import Angles, ErrorHistory, Likeness
 from fewclick.report.panels import HEAT, RIGHT, UNSCORED, WRONG, Panel, encode_png
@@ -41,6 +41,7 @@ class Findings:
     history: ErrorHistory
     angles: dict[str, Angles]
     likeness: Likeness
+    objects: ObjectComparison | None
 
 
 @dataclass(frozen=True)
