@@ -176,7 +176,10 @@ def test_what_a_spreadsheet_saves_meanwhile_is_taken_in_and_its_notes_are_kept(b
     user.add_classes("ground", "building")
     typed = "X;Y;Z;Class;note\r\n" + ";".join(map(str, xyz[0])).replace(".", ",") + ";Building;à vérifier\r\n"
     user.folder.clicks.write_bytes(typed.encode("cp1252"))
+    user.folder.classes.write_text("Name;Code;why\nground;2;bare earth\nbuilding;6;\n")
     user.click(1, 2)
+    user.add_classes("water")
+    assert "bare earth" in (user.folder.path / "classes-original-1.csv").read_text()
     assert on_disk(user.folder) == {tuple(xyz[0]): "building", tuple(xyz[1]): "ground"}
     assert (user.folder.path / "clicks-original-1.csv").read_bytes() == typed.encode("cp1252")
 
@@ -211,3 +214,16 @@ def test_the_usual_folder_is_named_for_the_scans_and_its_exports_are_no_scans(do
     folder.export.mkdir()
     shutil.copyfile(dots, folder.export / dots.name)
     assert Project(["**"], folder.path).contents.scans == (dots,)
+    assert Project(["site-fewclick"]).folder.path == folder.path
+
+
+def test_with_no_scan_a_village_is_made_once_and_does_not_give_away_its_classes(
+    tmp_path, monkeypatch, rebuilt, village
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fewclick.datasets.village.generate_village", lambda: rebuilt(village, np.arange(500)))
+    contents = Project().contents
+    assert contents.scans == (tmp_path / "village-fewclick/village.laz",) and len(contents.classes) == 5
+    assert not fewclick.read(contents.scans[0]).fields["classification"].any()
+    monkeypatch.setattr("fewclick.datasets.village.generate_village", None)
+    assert Project().contents == contents

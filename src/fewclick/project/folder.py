@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -23,6 +24,7 @@ from fewclick.project.contents import Click, Contents
 
 FORMAT_VERSION = 1
 _HEADER = ("scan", "x", "y", "z", "class")
+_TABLES = re.compile(r"(clicks|classes)(-original-\d+)?\.csv")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,16 @@ class Folder:
         self.model, self.prior = self.path / "model.safetensors", self.path / "prior.json"
         self.export, self.export_model = self.path / "export", self.path / "export.safetensors"
         self._stamps: list[str] = []
-        self._has_extras = False
+        self._with_extras: set[Path] = set()
+
+    @property
+    def is_project(self) -> bool:
+        return os.path.isfile(self.index)  # noqa: PTH113 - Path.is_file raises on a glob that the disk cannot hold
+
+    def makes(self, path: Path) -> bool:
+        """Whether this is one of our own files, which a glob may have taken for a scan."""
+        path = Path(os.path.normpath(path.absolute()))
+        return self.export in path.parents or (path.parent == self.path and bool(_TABLES.fullmatch(path.name)))
 
     @property
     def changed_outside(self) -> bool:
@@ -52,7 +63,7 @@ class Folder:
         known, axes = self._read_index()
         scans = _merged(known, [Path(os.path.normpath(scan.absolute())) for scan in given])
         classes, clicks = Classes((), ()), list[Click]()
-        if self._rows(self.classes)[1:]:
+        if (class_rows := self._rows(self.classes))[1:]:
             classes = read_classes(self.classes)
         if (rows := self._rows(self.clicks))[1:]:
             labels = read_labels(self.clicks, classes or None)
@@ -65,7 +76,11 @@ class Folder:
             classes = labels.classes
             for at, (x, y, z) in enumerate(labels.xyz.tolist()):
                 clicks.append(Click(scan_of[at], (x, y, z), classes.codes[labels.indices[at]]))
-        self._has_extras = bool(rows) and (rows[0] != ",".join(_HEADER).encode() or len(rows) != len(clicks) + 1)
+        self._with_extras = set()
+        if rows and (rows[0] != ",".join(_HEADER).encode() or len(rows) != len(clicks) + 1):
+            self._with_extras.add(self.clicks)
+        if class_rows and class_rows[0] not in (b"code,name", b"code,name,colour"):
+            self._with_extras.add(self.classes)
         self._stamps = stamps
         return Contents(tuple(scans), axes, with_colours(classes), tuple(clicks))
 
@@ -75,6 +90,7 @@ class Folder:
             if old is None or new.classes != old.classes:
                 if old and old.clicks:
                     self._write_clicks(new, _shared_words(old.classes, new.classes))
+                self._keep_original(self.classes)
                 write_classes(self.classes, new.classes)
                 _flush(self.classes)
             self._write_clicks(new, dict(zip(new.classes.codes, new.classes.names, strict=True)))
@@ -89,14 +105,18 @@ class Folder:
         self._stamps = self._stamps_now()
 
     def _write_clicks(self, contents: Contents, words: dict[int, str]) -> None:
-        if self._has_extras:  # notes, other columns or open questions, which are not ours to drop
-            copy = next(p for n in count(1) if not (p := self.path / f"clicks-original-{n}.csv").exists())
-            with replacing(copy) as partial:
-                shutil.copyfile(self.clicks, partial)
-            self._has_extras = False
+        self._keep_original(self.clicks)
         clicks = (click for click in contents.clicks if click.code in words)
         write_table(self.clicks, _HEADER, [[contents.scan_names[c.scan], *c.xyz, words[c.code]] for c in clicks])
         _flush(self.clicks)
+
+    def _keep_original(self, table: Path) -> None:
+        """If it may have notes, other columns or open questions, which are not ours to drop."""
+        if table in self._with_extras:
+            copy = next(p for n in count(1) if not (p := table.with_stem(f"{table.stem}-original-{n}")).exists())
+            with replacing(copy) as partial:
+                shutil.copyfile(table, partial)
+            self._with_extras.remove(table)
 
     def _read_index(self) -> tuple[list[Path], Axes]:
         if not self.index.exists():

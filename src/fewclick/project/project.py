@@ -19,7 +19,7 @@ _VILLAGE = "village"
 
 
 class Project:
-    """With no scans, those of the project in `folder`; with none there, a generated village."""
+    """With no scans, those of the project in `folder`, or else a generated village. `scans` may name that folder."""
 
     def __init__(
         self,
@@ -29,12 +29,14 @@ class Project:
         up: Up | None = None,
     ) -> None:
         Axes(units)
+        if folder is None and len(scans) == 1 and Folder(named := Path(scans[0])).is_project:
+            scans, folder = (), named
         given = find_scans(scans)
         self.folder = Folder(folder or Path(f"{_usual_name(given)}-fewclick"))
-        given = [scan for scan in given if self.folder.export not in scan.absolute().parents]
+        given = [scan for scan in given if not self.folder.makes(scan)]
         if len(given) == 1:
             check_scan(given[0])
-        contents = self.folder.read(given) if given or self.folder.index.exists() else self._village()
+        contents = self.folder.read(given) if given or self.folder.is_project else self._village()
         if not contents.scans:
             raise InputError(f"{self.folder.index}: lists no scans; give some")
         self.contents = replace(contents, axes=Axes(units or contents.axes.units, up or contents.axes.up))
@@ -51,7 +53,7 @@ class Project:
         with self._lock:
             if not self.folder.changed_outside:
                 return False
-            if not self.folder.index.exists():
+            if not self.folder.is_project:
                 raise InputError(f"{self.folder.index}: has gone; put the project back, or start fewclick again")
             old, self.contents = self.contents, self.folder.read()
             if old != self.contents:

@@ -27,6 +27,7 @@ class _Entry:
     done: float = 0
     reported: float = 0
     wanted: bool = True
+    awaited: bool = False
 
     @property
     def points(self) -> int:
@@ -37,11 +38,13 @@ class Shelf:
     def __init__(self, near: Path, changed: Callable[[], None]) -> None:
         self._near, self._changed, self._lock = near, changed, Lock()
         self._entries: dict[Path, _Entry] = {}
-        self._loaders = ThreadPoolExecutor(2)
+        self._loaders, self._closed = ThreadPoolExecutor(2), False
 
     def display(self, path: Path, axes: Axes) -> Display:
-        """Waits until it is loaded."""
-        return self._entry(path, axes).display.result()
+        """Waits until it is loaded, even if it is let go meanwhile: a click may depend on it."""
+        entry = self._entry(path, axes)
+        entry.awaited = True
+        return entry.display.result()
 
     def status(self, path: Path, axes: Axes) -> Display | dict[str, Any]:
         """The display, or else how far it has come or why it cannot."""
@@ -60,7 +63,7 @@ class Shelf:
                     self._entries.pop(path).wanted = False
 
     def close(self) -> None:
-        self.trim(set())
+        self._closed = True
 
     def _entry(self, path: Path, axes: Axes) -> _Entry:
         with self._lock:
@@ -75,7 +78,7 @@ class Shelf:
 
     def _load(self, entry: _Entry) -> None:
         def report(task: str, done: float, total: float) -> None:
-            if not entry.wanted:
+            if self._closed or not (entry.wanted or entry.awaited):
                 raise InputError("the scan was closed before it had opened")
             entry.task, entry.done = task, done / (total or 1)
             if time.monotonic() > entry.reported + _SECONDS_BETWEEN_REPORTS:

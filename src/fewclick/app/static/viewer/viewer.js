@@ -27,8 +27,6 @@ export class Viewer {
   });
   /** @type {Pages | null} */
   pages = null;
-  /** True once the picture has every point and colour that it should. */
-  atRest = false;
   /** The oldest version of the preview that is in the picture. */
   paintedVersion = 0;
   /** Called after each new picture. */
@@ -53,6 +51,7 @@ export class Viewer {
   #batch = 150_000;
   #moved = 0;
   #scheduled = false;
+  #drawn = false;
   #canvas;
   #gl;
   #renderer;
@@ -80,6 +79,11 @@ export class Viewer {
       this.#fence = null;
       this.onReset();
     });
+  }
+
+  /** Whether the picture has every point and colour that it should. */
+  get atRest() {
+    return this.#drawn && !this.pages?.loading && !this.pages?.shading;
   }
 
   /** The camera of the picture that is on the screen. */
@@ -169,7 +173,7 @@ export class Viewer {
   /** @param {"view" | "points" | "paint"} what */
   #invalidate(what) {
     this.#stale[what] = true;
-    this.atRest = false;
+    this.#drawn = false;
     this.#schedule();
   }
 
@@ -214,7 +218,7 @@ export class Viewer {
       repaints = renderer.front === this.#back;
       if (repaints) this.#back = null;
     } else {
-      this.atRest = !this.pages?.loading && !this.pages?.shading;
+      this.#drawn = true;
       if (this.atRest) this.onRest();
       return false;
     }
