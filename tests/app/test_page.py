@@ -152,6 +152,10 @@ def test_a_click_is_on_the_very_point_that_shows_and_can_be_changed(label, visit
     tab.saved()
     assert command.clicks()[-1][0] == pytest.approx([*tips[3][:2], ORIGIN[2]], abs=0.3)  # the floor under the tip
 
+    tab.page.click("[title=Display]")
+    tab.page.select_option("#up", "y")
+    tab.until("stage.about && stage.about.high[2] - stage.about.low[2] > 19 && state.clicks.length === 3")
+
 
 def test_a_reload_a_second_tab_a_lost_connection_and_a_kill_lose_nothing(label, visit, masts, tmp_path):
     (tmp_path / "broken.laz").write_bytes(b"LASF")

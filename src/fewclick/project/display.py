@@ -79,7 +79,7 @@ class Display:
 
     def _read(self, at: int, start: int = 0, stop: int | None = None) -> Cloud:
         columns = {name: self._scratch.get(slot, start, stop) for name, slot in self._chunks[at].items()}
-        cloud = Cloud(columns.pop("xyz"))
+        cloud = Cloud(columns.pop("xyz"), path=self._frame.path)
         cloud.fields = columns
         return cloud
 
@@ -96,7 +96,7 @@ class Display:
             samples.append({name: values[drawn] for name, values in columns.items()})
             progress("Reading", first + len(chunk), self.points)
         joined = {name: np.concatenate([own[name] for own in samples]) for name in samples[0]}
-        sample = Cloud(joined.pop("xyz"), units_m=chunk.units_m, up=chunk.up)
+        sample = Cloud(joined.pop("xyz"), path=chunk.path, units_m=chunk.units_m, up=chunk.up)
         sample.fields = joined
         return sample
 

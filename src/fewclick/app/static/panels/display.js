@@ -47,8 +47,8 @@ export function displayPanel(session, stage) {
   lighting.oninput = () => session.set({ lighting: Number(lighting.value) });
   perspective.onchange = () => togglePerspective(viewer);
   up.onchange = units.onchange = () => {
-    session.stopAsking();
     session.edit({ kind: "axes", up: up.value, units: units.value || null });
+    session.stopAsking();
   };
 
   stage.onAim = () => {
