@@ -71,11 +71,9 @@ def unet_steps(rooms, backend, device, repeats):
         unet(x, voxelise_batch(pieces, 1, 7, backend, device).topology).square().mean().backward()
 
     ours = median_ms(lambda: step(backend, pieces), device, repeats)
+    print(f"U-Net step on {len(x):,} voxels: {ours:.1f} ms", flush=True)
     twin = median_ms(lambda: step("reference", rooms), device, min(repeats, 2))
-    print(
-        f"U-Net step on {len(x):,} voxels: {ours:.1f} ms; plain torch twin {twin:.1f} ms, {twin / ours:.1f}x",
-        flush=True,
-    )
+    print(f"plain torch twin, with maps from the host: {twin:.1f} ms, {twin / ours:.1f}x", flush=True)
     try:
         from gpu_spconv import spconv_step
 

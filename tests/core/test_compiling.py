@@ -24,7 +24,7 @@ def test_nested_pauses_count_once(clock):
     assert clock() == 101
 
 
-def test_time_left_leaves_out_compilation(clock, monkeypatch, capsys):
+def test_time_left_leaves_out_compilation_and_the_first_step(clock, monkeypatch, capsys):
     monkeypatch.setattr(terminal, "work_clock", clock)
     with terminal.watching() as progress:
         clock.wait(20)
@@ -32,6 +32,7 @@ def test_time_left_leaves_out_compilation(clock, monkeypatch, capsys):
         clock.pause()
         clock.wait(30)
         clock.resume()
+        clock.wait(5)
         for step in range(1, 50):
             clock.wait(0.1)
             progress("Training", step, 1000)

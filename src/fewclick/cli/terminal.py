@@ -68,11 +68,16 @@ def watching() -> Iterator[Progress]:
 class _Lines:
     def __init__(self) -> None:
         self._starts: dict[str, tuple[float, float]] = {}
+        self._moving: set[str] = set()
         self._last = work_clock()
 
     def __call__(self, task: str, done: float, total: float) -> None:
         now = work_clock()
         began, first = self._starts.setdefault(task, (now, done))
+        if done > first and task not in self._moving:
+            self._moving.add(task)
+            if done - first < total / 20:  # the first of many steps also loads libraries, and waits for other processes
+                began, first = self._starts[task] = now, done
         if now > max(self._last + _SECONDS_BETWEEN_LINES, began + _SECONDS_TO_JUDGE_SPEED) and first < done < total:
             mention(f"{task}: {done / total:.0%}, about {(now - began) * (total - done) / (done - first):.0f} s left")
             self._last = now
