@@ -85,8 +85,10 @@ def _code_of(path: Path) -> int:
 def _read_object(path: Path) -> Floats:
     with naming_os_errors(path, "cannot be read"):
         text = path.read_bytes().translate(_REPAIRS)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty; unpack the release again")
     try:
-        rows = np.loadtxt(io.BytesIO(text), ndmin=2, encoding="utf-8-sig") if text.strip() else np.empty((0, 6))
+        rows = np.loadtxt(io.TextIOWrapper(io.BytesIO(text), "utf-8-sig"), ndmin=2)
     except ValueError as error:
         raise InputError(f"{path}: expected x y z r g b on each line: {str(error).partition(';')[0]}") from None
     if rows.shape[1] != 6:
