@@ -20,7 +20,7 @@ FLAGS = [
 PATIENCE_MS = 400_000  # the first run on a machine compiles kernels
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (path := os.environ.get("FEWCLICK_BROWSER") or next(filter(None, map(shutil.which, names)), None)):

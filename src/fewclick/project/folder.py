@@ -127,6 +127,8 @@ class Folder:
             stored = json.loads(text)
             index = None if stored["format_version"] > FORMAT_VERSION else TypeAdapter(_Index).validate_python(stored)
             axes = Axes(index.units, index.up) if index else Axes()
+        except json.JSONDecodeError as error:
+            raise InputError(f"{self.index}, line {error.lineno}: damaged, and no longer JSON: {error.msg}") from None
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{self.index}: not a fewclick project, or a damaged one") from None
         if index is None:

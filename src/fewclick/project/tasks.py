@@ -50,6 +50,8 @@ def export(folder: Folder, contents: Contents, confidence: bool, prior: str | No
     model, axes, written = _up_to_date(folder, contents, progress), contents.axes, 0
     model.save(folder.export_model)
     scans = [scan for scan in contents.scans if scan.exists()]
+    for scan in set(contents.scans) - set(scans):
+        _log.warning("%s: no such file", scan)
     for outcome in predict_each(
         model, scans, folder.export, confidence=confidence, prior=prior, units=axes.units, up=axes.up, progress=progress
     ):
