@@ -35,10 +35,10 @@ class Weights:
 
     own: float = 0.8
     own_by_bulk: float = 0.35
-    company: float = 0.7
+    company: float = 0.4
     contact: float = 1.2
-    existence: float = 0.7
-    size: float = 0.7
+    existence: float = 0.3
+    size: float = 0.4
     margin: float = 0.7
     margin_by_bulk: float = 0.5
     sure: float = 0.9
