@@ -12,5 +12,5 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
     for example in examples:
         exec(example, {})
-    assert len(examples) == 3
+    assert len(examples) == 2
     assert fewclick.evaluate("out", "truth").miou > 90

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewclick import nn as nn
+    from fewclick.api.batch import predict as predict
+    from fewclick.api.batch import predict_each as predict_each
+    from fewclick.api.class_field import labels_in as labels_in
     from fewclick.api.demonstration import demo as demo
     from fewclick.api.evaluation import evaluate as evaluate
     from fewclick.api.evaluation import evaluate_objects as evaluate_objects
@@ -50,9 +53,12 @@ _HOMES = {
     "evaluate_objects": "api.evaluation",
     "evaluate_with_report": "api.evaluation",
     "find_objects": "api.inventory",
+    "labels_in": "api.class_field",
     "learn_prior": "api.priors",
     "learn_prior_from_objects": "api.priors",
     "merge_priors": "field.prior",
+    "predict": "api.batch",
+    "predict_each": "api.batch",
     "read": "io.scans",
     "read_classes": "io.classes",
     "read_labels": "io.clicks",

@@ -10,11 +10,9 @@ from fewclick.core.arrays import Ints, Mask
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
-from fewclick.geometry.snap import nearest_points
+from fewclick.geometry.snap import click_reach_m, nearest_points
 
 _log = logging.getLogger("fewclick")
-_REACH_VOXELS = 2
-_ROUNDING_M = 0.01
 _CLEARLY_NEARER = 3
 
 
@@ -60,7 +58,7 @@ class Locator:
 
     def hits(self, voxel_size_m: float) -> Hits:
         """Of the scans that were shown. Refuses misses, doubt about the scan, and two classes on one point."""
-        labels, reach_m = self._labels, max(_REACH_VOXELS * voxel_size_m, _ROUNDING_M)
+        labels, reach_m = self._labels, click_reach_m(voxel_size_m)
         missed = self._seen & (self._distances_m > reach_m)
         unclear = self._rival_distances_m <= np.minimum(_CLEARLY_NEARER * self._distances_m, reach_m)
         clicks = np.flatnonzero(self._seen & ~missed & ~unclear)

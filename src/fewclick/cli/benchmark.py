@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import fewclick
 from fewclick.cli.options import AsJson, ClassesFile, Kernels, Steps, Units, UpAxis, app
-from fewclick.cli.summaries import _table
+from fewclick.cli.summaries import table
 from fewclick.cli.terminal import mention, say, watching
 from fewclick.core.errors import InputError
 
@@ -136,8 +136,8 @@ def _summary(study: "Study") -> str:
     clicked = f"{len(protocol.folds)} folds" if len(protocol.folds) > 1 else f"{len(fold.clicked):,} clicked"
     lines = [f"{protocol.name}. Scans: {clicked}, {scored}. The clicks are simulated."]
     if len(rows) == 1 and rows[0].iou:
-        lines += [*_table([("class", "IoU"), *((name, f"{iou:.1f}") for name, iou in rows[0].iou.items())], "<>"), ""]
-    lines += _table(list(zip(*shown, strict=True)), "<<".ljust(len(shown), ">"))
+        lines += [*table([("class", "IoU"), *((name, f"{iou:.1f}") for name, iou in rows[0].iou.items())], "<>"), ""]
+    lines += table(list(zip(*shown, strict=True)), "<<".ljust(len(shown), ">"))
     if len(study.seeds) > 1:
         lines.append(f"Means and standard deviations over {len(study.seeds)} seeds.")
     if any(columns[published]):

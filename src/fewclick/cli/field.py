@@ -64,7 +64,11 @@ def objects(
         check_picture_target(plot)
         if len(paths) > 1:
             raise InputError(f"--plot draws one scan, and {len(paths)} were given")
-    outputs, names, rows = plan_outputs(paths, ids) if ids else [], scan_names([*paths]), list[ObjectRow]()
+    outputs, names, rows = (
+        plan_outputs(paths, ids, adds_fields=True) if ids else [],
+        scan_names([*paths]),
+        list[ObjectRow](),
+    )
 
     def take_stock(at: int) -> None:
         scan = fewclick.read(paths[at], units=units, up=up)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import astuple
 from typing import TYPE_CHECKING
 
-from fewclick.cli.summaries import _table as table
+from fewclick.cli.summaries import table
 
 if TYPE_CHECKING:
     from fewclick.core.metrics import ObjectComparison

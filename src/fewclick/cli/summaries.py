@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 _MOST_DOUBTS = 50
 
 
-def _table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+def table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     cells = (
         (f"{cell:{side}{width}}" for cell, side, width in zip(row, alignments, widths, strict=True)) for row in rows
@@ -25,12 +25,12 @@ def scan_summary(about: dict[str, Any]) -> str:
             rows.append((axis, f"{low:.12g} to {high:.12g} ({(high - low) * unit_m:,.1f} m)"))
     rows.append(("fields", ", ".join(about["fields"])))
     rows.append(("classes", ", ".join(f"{code} ({count:,})" for code, count in about["classes"].items()) or "none"))
-    return "\n".join([about["scan"], *_table(rows, "<<")])
+    return "\n".join([about["scan"], *table(rows, "<<")])
 
 
 def score_summary(score: "Score") -> str:
     rows = [("class", "IoU"), *((name, f"{iou:.1f}") for name, iou in score.iou.items())]
-    return "\n".join([*_table(rows, "<>"), f"mIoU {score.miou:.1f}, accuracy {score.accuracy:.1f}%"])
+    return "\n".join([*table(rows, "<>"), f"mIoU {score.miou:.1f}, accuracy {score.accuracy:.1f}%"])
 
 
 def assessment_summary(assessment: "Assessment", source: str) -> str:
@@ -38,7 +38,7 @@ def assessment_summary(assessment: "Assessment", source: str) -> str:
     for own in assessment.classes:
         advice = "weak: click more" + (f"; taken for {own.mistaken_for}" if own.mistaken_for else "")
         rows.append((own.name, str(own.clicks), str(own.found), f"{own.share:.1%}", advice if own.weak else ""))
-    lines = ["Each click was held out, and is 'found' if the others predict it:", *_table(rows, "<>>><")]
+    lines = ["Each click was held out, and is 'found' if the others predict it:", *table(rows, "<>>><")]
     elsewhere = "" if assessment.unseen_accuracy is None else f", and {assessment.unseen_accuracy:.0%} in similar ones"
     lines.append(f"Expect roughly {assessment.accuracy:.0%} of points to be right in the clicked scans{elsewhere}.")
     if source and (doubts := assessment.doubts):

@@ -5,6 +5,14 @@ import numpy as np
 from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.cloud import Cloud
 
+_REACH_VOXELS = 2
+_ROUNDING_M = 0.01
+
+
+def click_reach_m(voxel_size_m: float) -> float:
+    """How far a click may be from its point."""
+    return max(_REACH_VOXELS * voxel_size_m, _ROUNDING_M)
+
 
 def nearest_points(cloud: Cloud, usable: Mask, xyz: Floats) -> tuple[Ints, Floats]:
     """For each position in the scan's coordinates, the nearest usable point and its distance in metres."""

@@ -116,7 +116,7 @@ class Mosaic:
         if not own:
             return []
         most = (most_points or TILE_POINTS) / self._stride
-        return [Box()] if sum(map(len, own)) <= most else cut_boxes(self._in_voxels(np.vstack(own))[:, :2], most)
+        return [Box()] if sum(map(len, own)) <= most else cut_boxes(self.in_voxels(np.vstack(own))[:, :2], most)
 
     def window(self, tile: Box) -> Window:
         rows: list[Ints] = []
@@ -188,13 +188,13 @@ class Mosaic:
             spans = run.starts[np.flatnonzero(np.diff(wanted, prepend=False, append=False))].reshape(-1, 2)
             if len(spans):
                 records = _drained([self.scratch.get(run.slot, start, stop) for start, stop in spans.tolist()])
-                voxels = self._in_voxels(records["xyz"])
+                voxels = self.in_voxels(records["xyz"])
                 if (inside := box.holds(voxels)).all():
                     yield run, records, voxels
                 elif inside.any():
                     yield run, records.compress(inside), voxels.compress(inside, axis=0)
 
-    def _in_voxels(self, xyz_m: Floats) -> Floats:
+    def in_voxels(self, xyz_m: Floats) -> Floats:
         voxels = np.empty(xyz_m.shape)
         for axis in range(3):  # numpy is slow along three columns
             np.divide(xyz_m[:, axis] - self._origin_m[axis], self.sampling.voxel_size_m, out=voxels[:, axis])

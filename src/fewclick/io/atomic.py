@@ -43,6 +43,8 @@ def replacing(path: Path | str) -> Iterator[Path]:
             partial.touch(exist_ok=False)
             usual_mode = partial.stat().st_mode
             yield partial
+            with partial.open("rb+") as file:  # or a power cut could leave the new name on an empty file
+                os.fsync(file.fileno())
             if partial.stat().st_mode != usual_mode:  # some libraries swap in a private file of their own
                 partial.chmod(usual_mode)
         with naming_os_errors(path, "cannot be replaced, perhaps because another program has it open"):

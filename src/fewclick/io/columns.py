@@ -42,14 +42,7 @@ def output_columns(cloud: Cloud, prediction: Prediction | None, *, confidence: b
         return Columns(_as_codes(codes, cloud), {}, frozenset(), predicted=False)
     if len(prediction) != len(cloud):
         raise InputError(f"{cloud.name}: has {len(cloud):,} points, but the prediction is for {len(prediction):,}")
-    added: dict[str, Array] = {}
-    if confidence:
-        added |= {"fewclick_confidence": prediction.confidence, "fewclick_entropy": prediction.entropy}
-    if probabilities:
-        added |= {
-            f"fewclick_p{code}": prediction.probabilities[:, i] for i, code in enumerate(prediction.classes.codes)
-        }
-    added = {name: values.astype(np.float32, copy=False) for name, values in added.items()}
+    added = prediction.fields(confidence=confidence, probabilities=probabilities)
     return Columns(_as_codes(prediction.codes, cloud), added, frozenset(filter(_OURS.fullmatch, cloud.fields)))
 
 

@@ -97,7 +97,7 @@ def _opened(file: BinaryIO, path: Path) -> Iterator[tuple[Any, list[_Scan]]]:
     try:
         from pye57 import libe57
     except ImportError:
-        raise InputError('reading E57 needs one more package: pip install pye57') from None
+        raise InputError("reading E57 needs one more package: pip install pye57") from None
     try:
         image = libe57.ImageFile(str(path), "r")
         try:

@@ -92,13 +92,11 @@ class Folder:
                     self._write_clicks(new, _shared_words(old.classes, new.classes))
                 self._keep_original(self.classes)
                 write_classes(self.classes, new.classes)
-                _flush(self.classes)
             self._write_clicks(new, dict(zip(new.classes.codes, new.classes.names, strict=True)))
             if old is None or (new.scans, new.axes) != (old.scans, old.axes):
                 index = _Index(FORMAT_VERSION, [self._stored(scan) for scan in new.scans], new.axes.units, new.axes.up)
                 with replacing(self.index) as partial:
                     partial.write_text(json.dumps(asdict(index), indent=2) + "\n", "ascii")
-                    _flush(partial)
         except InputError:
             self._stamps = []
             raise
@@ -108,7 +106,6 @@ class Folder:
         self._keep_original(self.clicks)
         clicks = (click for click in contents.clicks if click.code in words)
         write_table(self.clicks, _HEADER, [[contents.scan_names[c.scan], *c.xyz, words[c.code]] for c in clicks])
-        _flush(self.clicks)
 
     def _keep_original(self, table: Path) -> None:
         """If it may have notes, other columns or open questions, which are not ours to drop."""
@@ -182,8 +179,3 @@ def _shared_words(old: Classes, new: Classes) -> dict[int, str]:
     return {
         code: name if name in old.names else str(code) for code, name in pairs if name in old.names or code in old.codes
     }
-
-
-def _flush(path: Path) -> None:
-    with naming_os_errors(path, "cannot be written"), path.open("rb+") as file:
-        os.fsync(file.fileno())

@@ -20,6 +20,7 @@ from fewclick.geometry.patches import Patches, build_patches
 from fewclick.geometry.scale import DenseSample
 from fewclick.geometry.scene import Sampling, usable_points
 from fewclick.geometry.signals import note_signals, shared_signals
+from fewclick.geometry.snap import click_reach_m
 from fewclick.inference.mosaic import Mosaic
 from fewclick.io.scans import read
 from fewclick.io.spill import Slot
@@ -103,7 +104,7 @@ class TiledScan:
         """The tiles, starting with the one that holds this position."""
         if xyz_m is None or len(self) < 2:
             return list(range(len(self)))
-        plan = self._mosaic._in_voxels(xyz_m[None])
+        plan = self._mosaic.in_voxels(xyz_m[None])
         away = [
             np.linalg.norm(plan[0, :2] - plan[0, :2].clip(box.low, box.high)) - box.holds(plan)[0]
             for box in self._boxes
@@ -112,7 +113,7 @@ class TiledScan:
 
     def locate(self, xyz_m: Floats, at: int) -> Place | None:
         tile = self.tile(at)
-        if (point := tile.nearest(xyz_m, max(2 * self.sampling.voxel_size_m, 0.01))) is None:
+        if (point := tile.nearest(xyz_m, click_reach_m(self.sampling.voxel_size_m))) is None:
             return None
         patch = int(tile.patch_of_point[point])
         return Place(at, point, patch, tile.patches.features[patch].copy())

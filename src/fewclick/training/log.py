@@ -55,7 +55,7 @@ class TrainingLog:
             partial.write_text("\n".join([",".join([_COLUMNS, *step.losses]), *earlier, ""]), "utf-8")
         self._begun = True
         if not find_spec("tensorboard"):
-            _log.info("The log is %s. For TensorBoard too: pip install 'fewclick[tensorboard]'", self._path)
+            _log.info("The log is %s. For TensorBoard too: pip install tensorboard", self._path)
             return
         from torch.utils.tensorboard import SummaryWriter
 
