@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo label test lint lint-page
+.PHONY: demo label test gpu lint lint-page
 
 demo: .venv/has-fewclick
 	$(BIN)/fewclick demo
@@ -13,6 +13,9 @@ label: .venv/has-fewclick
 # The page's tests need Chromium or Chrome, on the PATH or named by FEWCLICK_BROWSER. Without one they are skipped.
 test: .venv/has-dev
 	$(BIN)/pytest -q -rs
+
+gpu: .venv/has-dev
+	$(BIN)/python benchmarks/gpu.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -34,7 +34,9 @@ UpForModel = Annotated[Up | None, Option(help="The axis that points up.  [defaul
 Together = Annotated[
     bool, Option("--together", help="The scans share one coordinate system, and give each other context.")
 ]
-Kernels = Annotated[Backend, Option(help="cpu is our kernels; reference is plain torch, and slow.")]
+Kernels = Annotated[
+    Backend, Option(help="auto takes a GPU if one works; cpu and triton are our kernels; reference is plain torch.")
+]
 
 
 def _show_version(wanted: bool) -> None:

@@ -14,10 +14,10 @@ from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 _LEAF = max(LANES, 8)
 _AXES = 4  # x, y, z, and one along which groups lie out of each other's reach
-_GROUP_GAP = 1e15
+GROUP_GAP = 1e15
 _EXACT_IN_FLOAT32 = 1 << 24
 _NO_DENORMALS = 1 << 52  # added to every key
-_OUT_OF_REACH = (int(np.float32(1e29).view(np.int32)) << 32) + _NO_DENORMALS
+OUT_OF_REACH = (int(np.float32(1e29).view(np.int32)) << 32) + _NO_DENORMALS
 _FLOATS, _INTS, _KEYS, _DOUBLES = (
     ir.VectorType(kind, _LEAF) for kind in (ir.FloatType(), ir.IntType(32), INDEX, ir.DoubleType())
 )
@@ -32,7 +32,7 @@ def nearest_neighbours(xyz: Floats | Ints, k: int, groups: Ints | None = None) -
     if max(xyz.max(initial=0), -float(xyz.min(initial=0))) > _EXACT_IN_FLOAT32:
         xyz = _about_medians(xyz, np.zeros(len(xyz), np.int64) if groups is None else groups)
     points = np.empty((len(xyz), _AXES), np.float32)
-    points[:, :3], points[:, 3] = xyz, 0 if groups is None else groups * _GROUP_GAP
+    points[:, :3], points[:, 3] = xyz, 0 if groups is None else groups * GROUP_GAP
     neighbours, squared = np.empty((len(xyz), k), np.int32), np.empty((len(xyz), k), np.int32)
     if neighbours.size:
         _search(points, _boxes(points), neighbours, squared, thread_count())
@@ -109,7 +109,7 @@ def _offer(e: Emitter, queries: Value, best: Value, points: Value, point: Value,
         keys = b.shl(b.zext(b.bitcast(squared, _INTS), _KEYS), each(32))
         keys = b.add(keys, e.splat(e.plus(point, _NO_DENORMALS), _LEAF))
         itself = b.icmp_signed("==", _KEYS(list(range(_LEAF))), e.splat(b.sub(point, first_query), _LEAF))
-        offered = b.bitcast(b.select(itself, each(_OUT_OF_REACH), keys), _DOUBLES)
+        offered = b.bitcast(b.select(itself, each(OUT_OF_REACH), keys), _DOUBLES)
         displaced = e.variable(offered)
         with e.loop(INDEX(0), e.size(best, 0)) as (rank, _):
             held = b.bitcast(e.load(e.row(best, rank), _LEAF), _DOUBLES)
@@ -127,7 +127,7 @@ def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best
             queries[axis, lane] = points[min(first + lane, len(points) - 1), axis]
         queries[_AXES, lane] = 1e29
         for rank in range(len(best)):
-            best[rank, lane] = _OUT_OF_REACH
+            best[rank, lane] = OUT_OF_REACH
     # The leaf itself is searched first, then the sibling of each of its ancestors, nearest first.
     depth = 0
     while leaves >> depth > 1:
@@ -160,5 +160,5 @@ def _search(points: Floats, boxes: Floats, neighbours: Ints, squared_bits: Ints,
                 for point in range(leaf * _LEAF, min((leaf + 1) * _LEAF, len(points))):
                     for rank in range(k):
                         key = best[rank, point - leaf * _LEAF]
-                        neighbours[point, rank] = key & 0xFFFFFFFF if key < _OUT_OF_REACH else -1
-                        squared_bits[point, rank] = (key - _NO_DENORMALS) >> 32 if key < _OUT_OF_REACH else 0x7F800000
+                        neighbours[point, rank] = key & 0xFFFFFFFF if key < OUT_OF_REACH else -1
+                        squared_bits[point, rank] = (key - _NO_DENORMALS) >> 32 if key < OUT_OF_REACH else 0x7F800000

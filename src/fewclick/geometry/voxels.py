@@ -8,7 +8,7 @@ from fewclick.core.grid import Grid
 from fewclick.geometry.jit import serial
 
 _KEY_BITS = 21  # of each axis in one 64-bit Morton key
-_ALIGNMENT = 1 << 10
+ALIGNMENT = 1 << 10
 MOST_VOXELS_ACROSS = 1 << 40
 
 
@@ -63,7 +63,7 @@ def _cells(xyz: Floats, size: float) -> tuple[Ints, float]:
         low, high = np.inf, -np.inf
         for point in range(len(xyz)):
             low, high = min(low, xyz[point, axis]), max(high, xyz[point, axis])
-        corner = np.floor(low / size / _ALIGNMENT) * _ALIGNMENT
+        corner = np.floor(low / size / ALIGNMENT) * ALIGNMENT
         span = max(span, high / size - corner)
         for point in range(len(xyz)):
             cells[point, axis] = np.floor(xyz[point, axis] / size) - corner

@@ -14,10 +14,10 @@ from fewclick.geometry.scale import suitable_voxel_size
 from fewclick.geometry.voxels import voxel_means, voxelise
 from fewclick.report.colours import class_colours, scan_colours
 from fewclick.report.compared import Compared
-from fewclick.report.picture import _ENTROPY
+from fewclick.report.picture import ENTROPY_COLOURS
 from fewclick.report.render import View
 
-HEAT = _ENTROPY
+HEAT = ENTROPY_COLOURS
 RIGHT, WRONG, UNSCORED = "#c9d6e6", "#d1342f", "#8a8a8a"
 _PANEL_PX = 560
 _MOST_POINTS = 2_000_000

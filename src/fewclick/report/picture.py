@@ -22,7 +22,7 @@ from fewclick.report.render import View
 
 _DPI, _WIDTH_PX, _PANEL_PX, _MARGIN_PX, _LEGEND_ROW_PX = 100, 1800, 584, 24, 29
 _INK, _FAINT_INK, _UNPREDICTED = "#1c2430", "#667085", (0.6, 0.6, 0.6)
-_ENTROPY = LinearSegmentedColormap.from_list("entropy", ["#e3e9f2", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
+ENTROPY_COLOURS = LinearSegmentedColormap.from_list("entropy", ["#e3e9f2", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, t
     colour_of_code[list(classes.codes)] = colours
     predicted = prediction.voxel_of_point[view.points, None] >= 0
     class_rgb = np.where(predicted, colour_of_code[prediction.codes[view.points].astype(np.uint8)], _UNPREDICTED)
-    entropy_rgb = np.where(predicted, _ENTROPY(prediction.entropy[view.points])[:, :3], _UNPREDICTED)
+    entropy_rgb = np.where(predicted, ENTROPY_COLOURS(prediction.entropy[view.points])[:, :3], _UNPREDICTED)
     clicks_px, click_codes = _clicks_in_view(view, cloud, labels) if labels else (np.empty((0, 2)), np.empty(0, int))
     count, noun = (len(click_codes), "click") if labels else (len(cloud), "point")
 
@@ -134,7 +134,7 @@ def _draw_legend(axes: Axes, names: list[str], colours: Floats, columns: int) ->
 
 
 def _draw_entropy_bar(axes: Axes) -> None:
-    bar = axes.figure.colorbar(ScalarMappable(Normalize(0, 1), _ENTROPY), cax=axes, orientation="horizontal")
+    bar = axes.figure.colorbar(ScalarMappable(Normalize(0, 1), ENTROPY_COLOURS), cax=axes, orientation="horizontal")
     bar.set_ticks([0, 0.5, 1], labels=["0 (sure)", "0.5", "1 (unsure)"])
     axes.tick_params(length=0, pad=7, labelsize=12.5, labelcolor=_FAINT_INK)
     axes.spines[:].set_visible(False)

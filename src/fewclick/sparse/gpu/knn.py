@@ -7,12 +7,12 @@ lane. A candidate is one integer, its squared distance and then its row, so that
 import torch
 from torch import Tensor
 
-from fewclick.geometry.knn import _GROUP_GAP, _OUT_OF_REACH
+from fewclick.geometry.knn import GROUP_GAP, OUT_OF_REACH
 from fewclick.sparse.gpu.launch import blocks, device_function, kernel, power_of_two, tl
 
 _LEAF = 32
 _RUN = tl.constexpr(16)  # candidates at a time; more would not fit in registers
-_FAR = tl.constexpr(_OUT_OF_REACH)
+_FAR = tl.constexpr(OUT_OF_REACH)
 _NEVER = tl.constexpr((1 << 63) - 1)
 _INFINITY_BITS = tl.constexpr(0x7F800000)
 
@@ -20,7 +20,7 @@ _INFINITY_BITS = tl.constexpr(0x7F800000)
 def nearest_neighbours(cells: Tensor, k: int, items: Tensor) -> tuple[Tensor, Tensor]:
     """Rows and squared distances, both N × k. Where an item has too few voxels, the rest are −1 and infinite."""
     count, leaves = len(cells), power_of_two(blocks(len(cells), _LEAF))
-    points = torch.cat([cells, items[:, None].double() * _GROUP_GAP], dim=1).float()
+    points = torch.cat([cells, items[:, None].double() * GROUP_GAP], dim=1).float()
     # Node 1 is the root. A box is its lows, then its highs negated, so that both are minima.
     corners = torch.nn.functional.pad(
         torch.cat([points, -points], 1), (0, 0, 0, leaves * _LEAF - count), value=torch.inf

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fewclick.geometry.voxels import _ALIGNMENT
+from fewclick.geometry.voxels import ALIGNMENT
 from fewclick.sparse.gpu.launch import blocks, device_function, kernel, tl
 
 _AXIS_BITS = 18
@@ -45,7 +45,7 @@ def build_pyramid(pieces: Sequence[Tensor], size: float, storeys: int) -> Pyrami
     # CUDA divides by a plain number through its reciprocal, which would move points that lie on a border.
     floors = (torch.cat([*pieces]).double() / torch.full((), size, dtype=torch.float64, device=device)).floor_()
     lows = torch.stack([own.amin(dim=0) for own in floors.split(sizes)])  # type: ignore[no-untyped-call]
-    floors -= ((lows / _ALIGNMENT).floor_() * _ALIGNMENT)[items]
+    floors -= ((lows / ALIGNMENT).floor_() * ALIGNMENT)[items]
     cells, keys = floors.long(), torch.empty_like(items)
     _encode((blocks(count, _POINTS),), cells, items, keys, count, _AXIS_BITS, block=_POINTS)
     keys, order = keys.sort(stable=True)
