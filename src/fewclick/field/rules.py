@@ -30,15 +30,17 @@ class Weights:
     """Of each kind of evidence in the default rule. A change needs a lead of `margin`, and a confidence below `sure`.
 
     Those `by_bulk` are added for each factor of e by which an object has more points than the scan's median one:
-    a large object's own class is better founded, and a wrong change to it costs more.
+    a large object's own class is better founded, and a wrong change to it costs more. What a prior's tables say of it
+    is divided by 1 + `tables_by_bulk` for each.
     """
 
     own: float = 0.8
     own_by_bulk: float = 0.35
-    company: float = 0.4
+    company: float = 0.7
     contact: float = 1.2
-    existence: float = 0.3
-    size: float = 0.4
+    existence: float = 0.7
+    size: float = 0.7
+    tables_by_bulk: float = 1.0
     margin: float = 0.7
     margin_by_bulk: float = 0.5
     sure: float = 0.9
@@ -69,7 +71,8 @@ def default_rule(objects: Objects, graph: Graph, expected: Expectations, weights
     witnesses = weights.company * _witnesses(objects, graph.adjacent, weights.same_class_company)
     testimony = np.log(shares(given) @ expected.affinity.T)
     existence = weights.existence * (1 - confidence[:, None]) * np.log(expected.existence)
-    steady = own + witnesses @ testimony + existence + weights.size * _size_evidence(objects, expected)
+    tables = witnesses @ testimony + existence + weights.size * _size_evidence(objects, expected)
+    steady = own + tables / (1 + weights.tables_by_bulk * bulk)[:, None]
 
     # Contact passes beliefs on twice, to all objects at once, so that their order does not matter.
     beliefs = given
