@@ -44,7 +44,10 @@ def algorithm_1(
     neighbour_mean=True,
     gain="absolute",
     residual=False,
+    pointwise=False,
 ):
+    if pointwise:  # a 3³ kernel with only its centre
+        first, second = (torch.nn.functional.pad(own, (0, 0, 0, 0, 13, 13)) for own in (first, second))
     z, graph = convolve(x, first, voxels), knn(voxels, k)  # line 2
     h = [-(scores.softmax(0) * scores.softmax(0).log()).sum() for scores in z]  # line 3
     gi = []
@@ -93,6 +96,7 @@ SWITCHES = {
     "neighbour_mean": (True, False),
     "gain": ("absolute", "reliable"),
     "residual": (False, True),
+    "pointwise": (False, True),
 }
 
 

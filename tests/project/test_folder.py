@@ -9,7 +9,6 @@ import pytest
 import fewclick
 from fewclick.core.axes import Axes
 from fewclick.core.errors import InputError
-from fewclick.project import folder as storage
 from fewclick.project.edits import AddClass, ChangeClass, ChangeClick, LabelPoint, RemoveClass, SetAxes, Travel
 from fewclick.project.project import Project, UnsavedError
 
@@ -94,9 +93,13 @@ def test_a_kill_between_any_two_writes_loses_no_click(begin, dots, monkeypatch, 
     if undone:
         user.edit(edit)
     moments, before = [], on_disk(user.folder)
-    monkeypatch.setattr(
-        storage, "_flush", lambda _: moments.append(shutil.copytree(user.folder.path, tmp_path / str(len(moments))))
-    )
+    replace = Path.replace
+
+    def replace_and_copy(partial, path):
+        replace(partial, path)
+        moments.append(shutil.copytree(user.folder.path, tmp_path / str(len(moments))))
+
+    monkeypatch.setattr(Path, "replace", replace_and_copy)
     user.edit(Travel("undo") if undone else edit)
     monkeypatch.undo()
     assert len(moments) == 3
