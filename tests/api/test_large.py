@@ -211,4 +211,7 @@ def test_a_prior_corrects_tiles_as_it_does_the_whole_scan(village, town, shrink,
     shrink()
     (tiled,) = predict(weak, town.path, tmp_path, prior=prior, rule=rule, again=True)
     assert np.mean(laspy.read(tiled.output).classification == refined.prediction.codes) > 0.995
-    assert abs(len(tiled.changes) - len(whole.changes)) <= 0.2 * len(whole.changes)
+    # Margins show an object to several tiles, yet it is listed once, and the list accounts for the changed points.
+    assert len({tuple(row[2:5]) for row in tiled.changes}) == len(tiled.changes)
+    changed = np.count_nonzero(laspy.read(tiled.output).classification != weak.predict(town).codes)
+    assert sum(row[5] for row in tiled.changes) == pytest.approx(changed, rel=0.1)
