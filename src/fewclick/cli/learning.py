@@ -144,7 +144,7 @@ def _own_labels(
     def codes(text: str) -> list[int]:
         found = [standard_code(word) for word in listed(text)]
         if not found or None in found:
-            raise InputError(f"'{text}' is no list of class codes from 0 to 255; write --merge 3,4=5 or --ignore 1,9")
+            raise InputError(f"expected class codes from 0 to 255, as in --merge 3,4=5 or --ignore 1,9; got '{text}'")
         return [code for code in found if code is not None]
 
     merged = {code: codes(rule.partition("=")[2])[0] for rule in merge for code in codes(rule.partition("=")[0])}
