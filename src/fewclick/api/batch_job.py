@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewclick.api.labelling import Labelled, Labeller, own_codes
+from fewclick.api.labelling import Labelled, Labeller
 from fewclick.api.scan_set import ScanSet
 from fewclick.core.arrays import Array, Ints
 from fewclick.core.cloud import Cloud
@@ -81,7 +81,7 @@ class Job:
 
         def columns_of(chunk: Cloud, first: int) -> Columns:
             nothing = Prediction(
-                classes, np.empty((0, len(classes)), np.float32), np.full(len(chunk), -1), own_codes(chunk)
+                classes, np.empty((0, len(classes)), np.float32), np.full(len(chunk), -1), chunk.stated_codes()
             )
             columns = output_columns(chunk, nothing, confidence=self.confidence, probabilities=self.probabilities)
             start, kept = member.first_row + first, self.labeller.kept(chunk)

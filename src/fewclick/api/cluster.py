@@ -14,9 +14,8 @@ from fewclick.core.progress import Progress
 
 _log = logging.getLogger("fewclick")
 _CONNECT_SECONDS = 10
-_ONE_AT_A_TIME = (
-    threading.Lock()
-)  # a task uses all the worker's cores, and some of Numba's thread pools allow one caller
+# A task uses all the worker's cores, and some of Numba's thread pools allow only one caller.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def on_cluster(address: str, job: Job, tasks: list[Task], progress: Progress) -> Iterator[Outcome]:

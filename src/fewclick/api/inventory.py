@@ -26,7 +26,7 @@ from fewclick.field.changes import own_coordinates
 from fewclick.field.graph import adjacency
 from fewclick.field.objects import Objects, cluster_objects, without_fragments
 from fewclick.field.scale import LEAST_POINTS, suitable_reach
-from fewclick.io.tables import write_table
+from fewclick.io.tables import write_records
 
 ObjectRow = dict[str, str | float]
 
@@ -111,6 +111,4 @@ def object_rows(scan: str, cloud: Cloud, objects: Objects, reach_m: float) -> li
 
 
 def write_objects(path: Path | str, rows: Iterable[ObjectRow]) -> None:
-    rows = list(rows)
-    header = list(dict.fromkeys([*_HEADER, *(column for row in rows for column in row)]))
-    write_table(path, header, ([row.get(column, "") for column in header] for row in rows))
+    write_records(path, list(rows), _HEADER)

@@ -74,12 +74,12 @@ class Labeller:
                 units[tile.rows] = sum(map(len, tables)) + tile.prediction.voxel_of_point
                 tables.append(tile.prediction.voxel_probabilities)
         units[self.kept(cloud)] = -1
-        return Result(classes, np.vstack(tables), units, own_codes(cloud), cloud)
+        return Result(classes, np.vstack(tables), units, cloud.stated_codes(), cloud)
 
     def kept(self, cloud: Cloud) -> Mask:
         """The points whose class is to stay."""
         present = self._kept_codes if "classification" in cloud.fields else []
-        return np.isin(own_codes(cloud), present)
+        return np.isin(cloud.stated_codes(), present)
 
     def label_mosaic(self, mosaic: Mosaic, progress: Progress = unwatched) -> Iterator[Labelled]:
         clicks, one_hot = self._clicks(mosaic), np.eye(len(self.model.classes), dtype=np.float32)
@@ -144,10 +144,6 @@ class Labeller:
         if (network := self.model.network) is None:
             return None, 0
         return network.probabilities(Inputs.of_patches(patches), self._backend), int(network.weights["steps_trained"])
-
-
-def own_codes(cloud: Cloud) -> Array:
-    return cloud.fields.get("classification", np.zeros(len(cloud), np.uint8))
 
 
 def _code_to_keep(word: str, classes: Classes) -> int:

@@ -164,5 +164,5 @@ def _read_array(path: Path) -> Array:
 
 def _prediction(cloud: Cloud, classes: Classes, table: Floats) -> Prediction:
     predicted = usable_points(cloud, classes) & table.any(axis=1)
-    original = cloud.fields.get("classification", np.zeros(len(cloud), np.uint8))
+    original = cloud.stated_codes()
     return Prediction(classes, table, np.where(predicted, np.arange(len(cloud)), -1), original)

@@ -1,6 +1,6 @@
 """The scans of one job, with what the user said about them, opened as mosaics of those that lie together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -50,17 +50,27 @@ class ScanSet:
         return open_stream(self.sources[scan], self.axes)
 
     def batches(self, voxel_size_m: float) -> list[Batch]:
-        footprints: list[Footprint | None] = [None] * len(self)
-        # A scan that cannot be placed stays alone, and is reported when it is opened.
-        for scan, source in enumerate(self.sources) if len(self) > 1 else ():
-            with suppress(InputError):
-                stated = None if self.together else stated_footprint(source, self.axes)
-                footprints[scan] = measured_footprint(self.stream(scan), None) if self.together else stated
-        for scan in () if self.together else doubtful(footprints, voxel_size_m):
-            stated, footprints[scan] = footprints[scan], None
-            with suppress(InputError):
-                footprints[scan] = stated and measured_footprint(self.stream(scan), stated.system)
+        if len(self) < 2:
+            footprints: list[Footprint | None] = [None] * len(self)
+        elif self.together:
+            footprints = [self._measured(scan, None) for scan in range(len(self))]
+        else:
+            footprints = [self._stated(scan) for scan in range(len(self))]
+            for scan in doubtful(footprints, voxel_size_m):
+                stated = footprints[scan]
+                footprints[scan] = stated and self._measured(scan, stated.system)
         return plan_batches(footprints, voxel_size_m, self.together)
+
+    def _stated(self, scan: int) -> Footprint | None:
+        """A scan that cannot be placed stays alone, and is reported when it is opened."""
+        with suppress(InputError):
+            return stated_footprint(self.sources[scan], self.axes)
+        return None
+
+    def _measured(self, scan: int, system: Hashable) -> Footprint | None:
+        with suppress(InputError):
+            return measured_footprint(self.stream(scan), system)
+        return None
 
     def open(
         self,

@@ -14,7 +14,7 @@ from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked
-from fewclick.geometry.scale import ENOUGH_TO_JUDGE, DenseSample, check_size, usual_sizes
+from fewclick.geometry.scale import ENOUGH_TO_JUDGE, DenseSample, check_size, two_digits, usual_sizes
 from fewclick.geometry.scene import Sampling, usable_points
 from fewclick.geometry.signals import SIGNALS, note_signals, require_signals, shared_signals
 from fewclick.io.streams import Stream
@@ -98,8 +98,8 @@ def _look(stream: Stream, number: int, classes: Classes, locator: Locator, measu
 def _sampling(scans: list[Looked], clicked: set[int], voxel_size_m: float | None, without: Collection[str]) -> Sampling:
     sizes_m = {at: scan.size_m for at, scan in enumerate(scans) if scan.size_m}
     telling = [size_m for at, size_m in sizes_m.items() if scans[at].points >= ENOUGH_TO_JUDGE]
-    # Rounded, so that a stray point or two does not move every voxel border.
-    derived_m = float(f"{np.median([sizes_m[at] for at in clicked & sizes_m.keys()] or [*sizes_m.values()] or 1):.2g}")
+    typical_m = np.median([sizes_m[at] for at in clicked & sizes_m.keys()] or [*sizes_m.values()] or 1)
+    derived_m = two_digits(float(typical_m))
     signals = shared_signals([scan.signals for scan in scans if scan.usable])
     kept = tuple(signal for signal in signals if signal not in without)
     return Sampling(float(voxel_size_m or derived_m), kept, usual_sizes(telling) if telling else None)

@@ -10,7 +10,7 @@ from typing import Any
 from fewclick.benchmark.ablations import Variant
 from fewclick.core.classes import Classes
 from fewclick.core.metrics import Score, score_confusion
-from fewclick.io.tables import write_table
+from fewclick.io.tables import write_records
 from fewclick.report.tally import Doubt, Tally
 
 
@@ -99,8 +99,8 @@ def write_outcomes(path: Path, outcomes: Sequence[Outcome]) -> None:
                     | {"seconds_a_step": own.seconds_a_step or "", "folders": " ".join(f.name for f in own.folders)}
                     | {f"iou {name}": iou for name, iou in score.iou.items()}
                 )
-    if header := list({name: None for row in rows for name in row}):
-        write_table(path, header, ([row.get(name, "") for name in header] for row in rows))
+    if rows:
+        write_records(path, rows)
 
 
 def _row(group: list[Outcome], protocol: str) -> Row:

@@ -14,7 +14,7 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked
-from fewclick.datasets.clicks import Budget, clickable_points
+from fewclick.datasets.clicks import Budget
 from fewclick.datasets.collection import Entry, some_of
 from fewclick.datasets.listed_points import read_listed_points
 from fewclick.datasets.pointcept import UNLABELLED
@@ -47,7 +47,7 @@ class Listed:
         points = self.points[name]
         if (beyond := points[(points < 0) | (points >= len(cloud))]).size:
             raise InputError(f"{self.path}: lists vertex {beyond[0]:,} of {name}, which has {len(cloud):,} vertices")
-        return points[np.isin(cloud.fields["classification"][points], codes) & clickable_points(cloud)[points]]
+        return points[np.isin(cloud.fields["classification"][points], codes) & cloud.present()[points]]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, Mask
 from fewclick.core.axes import TURNS, Axes, Units, Up
 from fewclick.core.errors import InputError
 
@@ -59,6 +59,17 @@ class Cloud:
     def name(self) -> str:
         """What messages call this scan."""
         return "the scan" if self.path is None else str(self.path)
+
+    def stated_codes(self) -> Array:
+        """The classes that the points have, or zeros."""
+        return self.fields.get("classification", np.zeros(len(self), np.uint8))
+
+    def present(self) -> Mask:
+        """The points that have a position and are not withheld."""
+        present: Mask = np.isfinite(self.xyz @ np.ones(3))
+        if "withheld" in self.fields:
+            present &= self.fields["withheld"] == 0
+        return present
 
     def part(self, rows: slice) -> "Cloud":
         """Some of the points, as views."""

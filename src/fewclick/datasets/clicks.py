@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from fewclick.core.arrays import Ints, Mask
+from fewclick.core.arrays import Ints
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
@@ -35,7 +35,7 @@ class Budget:
 
     def draw(self, cloud: Cloud, codes: Iterable[int], rng: np.random.Generator) -> Ints:
         """Random points of these classes, each once. A percentage gives a class at least one."""
-        truth, clickable = cloud.fields["classification"], clickable_points(cloud)
+        truth, clickable = cloud.fields["classification"], cloud.present()
         groups = [list(codes)] if self.unit == "/scan" else [[code] for code in codes]
         drawn = [np.empty(0, np.int64)]
         for group in groups:
@@ -43,10 +43,6 @@ class Budget:
             count = max(1, round(len(members) * self.amount / 100)) if self.unit == "%" else int(self.amount)
             drawn.append(rng.choice(members, min(count, len(members)), replace=False))
         return np.concatenate(drawn)
-
-
-def clickable_points(cloud: Cloud) -> Mask:
-    return np.asarray(np.isfinite(cloud.xyz).all(axis=1) & (cloud.fields.get("withheld", 0) == 0))
 
 
 def simulate_clicks(cloud: Cloud, classes: Classes, per_class: int, seed: int = 0) -> Labels:

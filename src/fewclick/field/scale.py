@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from fewclick.core.arrays import Floats
 from fewclick.core.errors import InputError
+from fewclick.geometry.scale import two_digits
 from fewclick.geometry.voxels import voxel_means, voxelise
 
 ROOM_RADIUS_M, ROOM_REACH_M, LEAST_POINTS = 0.05, 1.0, 10
@@ -32,7 +33,7 @@ def suitable_radius(xyz_m: Floats, least_points: int = LEAST_POINTS) -> float:
         return ROOM_RADIUS_M
     tree = KDTree(distinct, leafsize=256, balanced_tree=False, compact_nodes=False)
     median, most = np.quantile(tree.query(_sample(distinct), [rank])[0], (0.5, 0.9))
-    return max(ROOM_RADIUS_M, _two_digits(1.05 * min(most, 2 * median)))
+    return max(ROOM_RADIUS_M, two_digits(1.05 * min(most, 2 * median)))
 
 
 def suitable_reach(centres_by_scan: Iterable[Floats], radius_m: float) -> float:
@@ -42,7 +43,7 @@ def suitable_reach(centres_by_scan: Iterable[Floats], radius_m: float) -> float:
     """
     gaps = [KDTree(centres).query(centres, 2)[0][:, 1] for centres in centres_by_scan if len(centres) > 1]
     median = float(np.median(np.concatenate(gaps))) if gaps else 0
-    return _two_digits(max(10 * radius_m, ROOM_REACH_M if median <= ROOM_REACH_M else 2 * median))
+    return two_digits(max(10 * radius_m, ROOM_REACH_M if median <= ROOM_REACH_M else 2 * median))
 
 
 def checked_length(length_m: float, name: str) -> float:
@@ -53,7 +54,3 @@ def checked_length(length_m: float, name: str) -> float:
 
 def _sample(xyz: Floats) -> Floats:
     return xyz[:: math.ceil(len(xyz) / _SAMPLE)]
-
-
-def _two_digits(value: float) -> float:
-    return float(f"{value:.2g}")

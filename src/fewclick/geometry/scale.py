@@ -47,6 +47,11 @@ class DenseSample:
         return len(self) >= ENOUGH_TO_JUDGE
 
 
+def two_digits(length: float) -> float:
+    """Derived lengths are rounded, so that a stray point or two does not move every border."""
+    return float(f"{length:.2g}")
+
+
 def usual_sizes(sizes_m: Sequence[float]) -> tuple[float, float]:
     """Those that may suit a scan like these. Feet, at 3.3 times the median, fall outside unless they vary much."""
     median = float(np.median(sizes_m))

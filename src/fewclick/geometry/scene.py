@@ -47,9 +47,7 @@ class Scene:
 
 def usable_points(cloud: Cloud, classes: Classes) -> Mask:
     """All but those with no position, the withheld, and LAS noise that is not one of `classes`."""
-    usable: Mask = np.isfinite(cloud.xyz @ np.ones(3))
-    if "withheld" in cloud.fields:
-        usable &= cloud.fields["withheld"] == 0
+    usable = cloud.present()
     for code in NOISE_CODES if is_las(cloud.path) else ():  # elsewhere, 7 may be a table and 18 a truck
         if "classification" in cloud.fields and code not in classes.codes:
             usable &= cloud.fields["classification"] != code

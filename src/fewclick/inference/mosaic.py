@@ -75,14 +75,11 @@ class Mosaic:
         self.sampling, self.scratch = sampling, scratch
         self.members: list[Member] = []
         self.chunk_starts = [0]
-        self._classes, self._stride, self._cell_m = (
-            classes,
-            points // _MOST_SAMPLE + 1,
-            _CELL_VOXELS * sampling.voxel_size_m,
-        )
+        self._classes, self._stride = classes, points // _MOST_SAMPLE + 1
+        self._cell_m = _CELL_VOXELS * sampling.voxel_size_m
         self._runs: list[_Run] = []
         self._samples: list[Array] = []
-        self._own_rows, self._own_members = 0, 0
+        self._own_members = 0
 
     def add(self, stream: Stream, *, context: bool = False) -> Member:
         """Of a `context` scan, only the points near the own ones are kept. A refused scan leaves no trace."""
@@ -95,9 +92,7 @@ class Mosaic:
             if len(records := self._records(chunk, near)):
                 if self.sampling.usual_sizes_m and not chunk.units_stated:
                     dense.add(records["xyz"].copy())
-                # Sampled by chance, since scanners write in patterns that a stride could fall in step with.
-                drawn = np.random.default_rng(first).integers(len(records), size=-(-len(records) // self._stride))
-                samples.append(records if self._stride == 1 else records[drawn])
+                samples.append(self._sample(records, first))
                 runs.append(self._put_aside(records, first_row + first))
         if runs:
             require_signals(stream.name, offer, self.sampling.signals)
@@ -107,7 +102,7 @@ class Mosaic:
         self.chunk_starts += ends
         self.members.append(Member(first_row, stream.points, stream.fingerprint))
         if not context:
-            self._own_rows, self._own_members = ends[-1], len(self.members)
+            self._own_members = len(self.members)
         return self.members[-1]
 
     def tiles(self, most_points: int | None = None) -> list[Box]:
@@ -131,7 +126,7 @@ class Mosaic:
                 if xyz and sum(map(len, xyz)) + len(records) > _MOST_PART_POINTS:
                     yield _drained(xyz), _drained(signals)
                 rows.append(records["row"] + np.int64(run.first_row))
-                own.append(tile.holds(voxels) & (run.first_row < self._own_rows))
+                own.append(tile.holds(voxels) & (run.member < self._own_members))
                 xyz.append(voxels - corner if corner.any() else voxels)
                 signals.append(point_signals(records, self.sampling.signals, self._scales[run.member]))
             yield _drained(xyz), _drained(signals)
@@ -157,6 +152,12 @@ class Mosaic:
         fields = {name: chunk.fields[name] for signal in self.sampling.signals for name in SIGNALS[signal]}
         records = as_records({"xyz": xyz_m, "row": np.arange(len(chunk), dtype=np.int32), **fields})
         return records if kept.all() else records.compress(kept)
+
+    def _sample(self, records: Array, seed: int) -> Array:
+        """By chance, since scanners write in patterns that a stride could fall in step with."""
+        if self._stride == 1:
+            return records
+        return records.take(np.random.default_rng(seed).integers(len(records), size=-(-len(records) // self._stride)))
 
     def _put_aside(self, records: Array, first_row: int) -> _Run:
         x, y = (self._cells(records["xyz"][:, axis]) for axis in range(2))

@@ -38,7 +38,7 @@ def output_columns(cloud: Cloud, prediction: Prediction | None, *, confidence: b
     if prediction is None:
         if confidence or probabilities:
             raise InputError(f"{cloud.name}: confidence and probabilities cannot be written without a prediction")
-        codes = cloud.fields.get("classification", np.zeros(len(cloud), np.uint8))
+        codes = cloud.stated_codes()
         return Columns(_as_codes(codes, cloud), {}, frozenset(), predicted=False)
     if len(prediction) != len(cloud):
         raise InputError(f"{cloud.name}: has {len(cloud):,} points, but the prediction is for {len(prediction):,}")

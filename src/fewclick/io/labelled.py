@@ -120,8 +120,7 @@ def read_class_folder(folder: Path, classes: Classes | None) -> Labels:
 def _drawn(chunks: Chunks, random: np.random.Generator) -> Iterator[tuple[Cloud, Mask, Array, int]]:
     """Each with the points that can be labels, a draw for each point, and the number of its first."""
     for chunk, first in chunks:
-        usable = np.isfinite(chunk.xyz @ np.ones(3)) & (chunk.fields.get("withheld", 0) == 0)
-        yield chunk, usable, random.random(len(chunk)), first
+        yield chunk, chunk.present(), random.random(len(chunk)), first
 
 
 def _meaning_no_class(scan_format: Format | None, samples: dict[int, _Sample]) -> set[int]:

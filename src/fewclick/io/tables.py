@@ -172,3 +172,9 @@ def _split(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, row {line}: a quote is misplaced or never closed ({error})") from None
+
+
+def write_records(path: Path | str, rows: Sequence[Mapping[str, str | float]], first: Sequence[str] = ()) -> None:
+    """The columns are those named `first`, then any others that a row has. Cells that a row lacks stay empty."""
+    header = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
+    write_table(path, header, ([row.get(column, "") for column in header] for row in rows))

@@ -90,7 +90,7 @@ class Display:
             columns = {"xyz": chunk.xyz} | {name: chunk.fields[name] for name in _KEPT_FIELDS if name in chunk.fields}
             self._chunks.append({name: self._scratch.put(values) for name, values in columns.items()})
             self._firsts.append(first)
-            drawn = _shown(chunk)
+            drawn = np.flatnonzero(chunk.present())
             if len(drawn) > (wanted := -(-_SAMPLE * len(chunk) // max(self.points, 1))):
                 drawn = drawn[rng.integers(len(drawn), size=wanted)]
             samples.append({name: values[drawn] for name, values in columns.items()})
@@ -126,7 +126,7 @@ class Display:
             scaled = (chunk.fields[name].astype(np.float32) - low) * (255 / (high - low))
             records["look"][:, 3 if name == "intensity" else slice(3)] = np.fmin(np.fmax(scaled, 0), 255)
         records["row"] = np.arange(first, first + len(chunk))
-        return records if len(shown := _shown(chunk)) == len(chunk) else records.take(shown)
+        return records if len(shown := np.flatnonzero(chunk.present())) == len(chunk) else records.take(shown)
 
     def _describe(self, local: Floats) -> dict[str, Any]:
         low, high = without_strays(local)
@@ -153,11 +153,6 @@ class Display:
 def _joined(parts: list[Array]) -> Array:
     """As bytes, since numpy joins records field by field."""
     return np.concatenate([np.empty(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(POINT)
-
-
-def _shown(chunk: Cloud) -> Ints:
-    """A withheld point counts as deleted."""
-    return np.flatnonzero(np.isfinite(chunk.xyz @ np.ones(3)) & (chunk.fields.get("withheld", 0) == 0))
 
 
 def _look_ranges(sample: Cloud) -> dict[str, tuple[float, float]]:

@@ -17,7 +17,7 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.geometry.jit import thread_count
 from fewclick.geometry.patches import Patches, build_patches
-from fewclick.geometry.scale import DenseSample
+from fewclick.geometry.scale import DenseSample, two_digits
 from fewclick.geometry.scene import Sampling, usable_points
 from fewclick.geometry.signals import note_signals, shared_signals
 from fewclick.geometry.snap import click_reach_m
@@ -161,4 +161,4 @@ def suitable_sampling(stream: Stream, classes: Classes) -> Sampling:
         size_m = dense.voxel_size()
     if size_m is None:
         raise InputError(f"{stream.name}: has too few points to learn from")
-    return Sampling(float(f"{size_m:.2g}"), shared_signals([signals]))
+    return Sampling(two_digits(size_m), shared_signals([signals]))
