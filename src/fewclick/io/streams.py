@@ -11,9 +11,10 @@ from fewclick.core.axes import Axes
 from fewclick.core.cloud import Cloud, is_las
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
+from fewclick.io.formats import opened
 from fewclick.io.las import scan as las
 from fewclick.io.las.compression import CHUNK_POINTS
-from fewclick.io.scans import check_scan, read, write_columns
+from fewclick.io.scans import read, write_columns
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,7 @@ class _Whole(Stream):
 
 class LasStream(Stream):
     def __init__(self, path: Path, axes: Axes) -> None:
-        check_scan(path)
-        with naming_os_errors(path, "cannot be read"), path.open("rb") as file:
+        with opened(path) as file:
             self.head = las.read_head(file, path)
         super().__init__(str(path), self.head.container.count)
         self._path, self._axes = path, axes
