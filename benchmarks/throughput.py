@@ -25,7 +25,7 @@ from fewclick.datasets.clicks import simulate_clicks
 from fewclick.geometry.patches import build_patches
 from fewclick.inference import mosaic as tiling
 from fewclick.inference.boxes import Box
-from fewclick.io.classes import write_classes
+from fewclick.io.labels.classes import write_classes
 from fewclick.io.spill import Scratch
 from fewclick.io.streams import open_stream
 from fewclick.quick.model import fit_quick

@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from fewclick.field.prior import merge_priors as merge_priors
     from fewclick.field.stored import read_prior as read_prior
     from fewclick.field.stored import write_prior as write_prior
-    from fewclick.io.classes import read_classes as read_classes
-    from fewclick.io.clicks import read_labels as read_labels
-    from fewclick.io.clicks import write_labels as write_labels
+    from fewclick.io.labels.classes import read_classes as read_classes
+    from fewclick.io.labels.clicks import read_labels as read_labels
+    from fewclick.io.labels.clicks import write_labels as write_labels
     from fewclick.io.scans import read as read
     from fewclick.io.scans import write as write
 
@@ -60,15 +60,15 @@ _HOMES = {
     "predict": "api.batch",
     "predict_each": "api.batch",
     "read": "io.scans",
-    "read_classes": "io.classes",
-    "read_labels": "io.clicks",
+    "read_classes": "io.labels.classes",
+    "read_labels": "io.labels.clicks",
     "read_prior": "field.stored",
     "refine": "api.refining",
     "refine_objects": "api.refining",
     "suggest": "api.questions",
     "train": "api.training",
     "write": "io.scans",
-    "write_labels": "io.clicks",
+    "write_labels": "io.labels.clicks",
     "write_prior": "field.stored",
 }
 __all__ = list(_HOMES)

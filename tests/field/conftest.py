@@ -7,7 +7,7 @@ import pytest
 
 import fewclick
 from fewclick.cli import main
-from fewclick.io.classes import write_classes
+from fewclick.io.labels.classes import write_classes
 
 CLASSES = fewclick.Classes((2, 5, 7, 33, 34), ("floor", "chair", "table", "toilet", "sink"))
 SHIFT = np.array([650_000.0, 6_800_000.0, 40.0])

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewclick.core.errors import InputError
-from fewclick.io.ascii.rows import Style, read_rows, splice_rows, write_rows
-from fewclick.io.fields import Changes
+from fewclick.io.formats.ascii.rows import Style, read_rows, splice_rows, write_rows
+from fewclick.io.formats.fields import Changes
 
 quick = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 

@@ -5,7 +5,7 @@ import pytest
 
 from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, replacing
-from fewclick.io.scans import find_scans
+from fewclick.io.finding import find_scans
 
 
 @pytest.fixture

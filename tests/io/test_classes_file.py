@@ -2,7 +2,7 @@ import pytest
 
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
-from fewclick.io.classes import read_classes, write_classes
+from fewclick.io.labels.classes import read_classes, write_classes
 
 
 @pytest.mark.parametrize("colours", [(), ("#8b5a2b", "", "#000000")])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
-from fewclick.io.clicks import read_labels, write_labels
+from fewclick.io.labels.clicks import read_labels, write_labels
 
 CLEAN = "scan,x,y,z,class\na b.laz,512340.125,5412345.5,-1.25,ground\nsud/é.laz,512351,5412350.375,312.125,forêt\n"
 XYZ = [[512340.125, 5412345.5, -1.25], [512351, 5412350.375, 312.125]]

@@ -6,8 +6,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fewclick.core.errors import InputError
-from fewclick.io import e57
-from fewclick.io.scans import find_truths, plan_outputs, read, write
+from fewclick.io.formats import e57
+from fewclick.io.outputs import find_truths, plan_outputs
+from fewclick.io.scans import read, write
 
 LOCAL = np.random.default_rng(0).integers(-800, 800, (50, 3)) / 8
 TURN, SHIFT = Rotation.from_euler("zyx", [30, 20, -70], degrees=True), np.array([512340.125, 5412345.5, 301])

@@ -10,8 +10,9 @@ import trimesh
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.clicks import read_labels
-from fewclick.io.scans import find_scans, read, write
+from fewclick.io.finding import find_scans
+from fewclick.io.labels.clicks import read_labels
+from fewclick.io.scans import read, write
 from fewclick.io.telling import scans_among
 
 RUNS = int(os.environ.get("FEWCLICK_FUZZ", "80"))

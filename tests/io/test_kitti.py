@@ -3,7 +3,9 @@ import pytest
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.scans import find_scans, plan_outputs, read, write
+from fewclick.io.finding import find_scans
+from fewclick.io.outputs import plan_outputs
+from fewclick.io.scans import read, write
 
 COUNT = 840  # so that the file's size fits every width
 RANDOM = np.random.default_rng(0)

@@ -4,8 +4,8 @@ import pytest
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.clicks import read_labels
-from fewclick.io.labelled import MOST_POINTS_A_CLASS
+from fewclick.io.labels.clicks import read_labels
+from fewclick.io.labels.clouds import MOST_POINTS_A_CLASS
 from fewclick.io.scans import write
 
 XYZ = np.random.default_rng(0).integers(-4000, 4000, (12_000, 3)) / 8

@@ -1,7 +1,8 @@
 import pyproj
 import pytest
 
-from fewclick.io.scans import describe, read
+from fewclick.io.describing import describe
+from fewclick.io.scans import read
 
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 

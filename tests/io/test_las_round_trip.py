@@ -9,7 +9,8 @@ import pytest
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.scans import check_scan, describe, read, write
+from fewclick.io.describing import describe
+from fewclick.io.scans import check_scan, read, write
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "formats"
 VERSIONS = [(0, 0), (0, 1), (1, 1), (2, 2), (2, 3), (3, 4), (3, 5), *((4, number) for number in range(11))]

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fewclick.io.scans import describe, plan_outputs, read, write
+from fewclick.io.describing import describe
+from fewclick.io.outputs import plan_outputs
+from fewclick.io.scans import read, write
 
 SAMPLES = (Path(__file__).parents[2] / "../shared/data/formats").resolve()
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir() else {}

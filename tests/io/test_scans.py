@@ -8,7 +8,10 @@ import pytest
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.io.scans import describe, find_scans, find_truths, plan_outputs, write
+from fewclick.io.describing import describe
+from fewclick.io.finding import find_scans
+from fewclick.io.outputs import find_truths, plan_outputs
+from fewclick.io.scans import write
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_describe_reports_the_points_and_not_the_header(tmp_path):
 
 
 def test_describe_imports_nothing_heavy(tmp_path, las):
-    script = "import sys; from fewclick.io.scans import describe; describe(sys.argv[1]); print(*sys.modules)"
+    script = "import sys; from fewclick.io.describing import describe; describe(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, las.build(tmp_path / "a.las")], text=True)
     assert not {"torch", "numba", "scipy", "pyproj"} & set(modules.split())
 

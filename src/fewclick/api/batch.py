@@ -20,8 +20,10 @@ from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress, unwatched
 from fewclick.core.rule import Rule
 from fewclick.io.bundle import digest
+from fewclick.io.finding import find_scans
 from fewclick.io.finished import Finished, stamp
-from fewclick.io.scans import check_scan, find_scans, plan_outputs
+from fewclick.io.outputs import plan_outputs
+from fewclick.io.scans import check_scan
 
 if TYPE_CHECKING:
     from fewclick.field.prior import Prior

@@ -1,15 +1,14 @@
 """Labels from the classes that scans already have."""
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
-from fewclick.api.sources import Scans, gather, load, scan_names
+from fewclick.api.sources import Scans, gather, scan_names
 from fewclick.core.classes import ASPRS_NAMES, MOST_CODE, Classes, as_code
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked, unwatched
-from fewclick.io.labelled import sample_classes
-from fewclick.io.scans import read_chunks
+from fewclick.io.labels.clouds import sample_classes
+from fewclick.io.streams import open_stream
 
 _STANDARD = Classes(tuple(ASPRS_NAMES), tuple(ASPRS_NAMES.values()))
 
@@ -36,8 +35,5 @@ def labels_in(
     sources, merge = gather(scans), merge or {}
     if wrong := [code for code in (*merge, *merge.values(), *ignore) if not 0 <= code <= MOST_CODE]:
         raise InputError(f"there is no class code {wrong[0]}; codes run from 0 to {MOST_CODE}")
-    clouds = (
-        read_chunks(source) if isinstance(source, Path) else [(load(source), 0)]
-        for source in tracked(sources, "Sampling classes", progress)
-    )
+    clouds = (open_stream(source).chunks() for source in tracked(sources, "Sampling classes", progress))
     return sample_classes(clouds, classes, "the scans' own classes", merge, ignore, scan_names(sources))

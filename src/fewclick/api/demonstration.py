@@ -12,8 +12,8 @@ from fewclick.core.progress import Progress, unwatched
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
 from fewclick.io.atomic import check_writable, replacing
-from fewclick.io.classes import write_classes
-from fewclick.io.clicks import write_labels
+from fewclick.io.labels.classes import write_classes
+from fewclick.io.labels.clicks import write_labels
 from fewclick.io.scans import read, write
 from fewclick.report.picture import save_overview
 

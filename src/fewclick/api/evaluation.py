@@ -28,7 +28,7 @@ from fewclick.core.metrics import ObjectComparison, Score, compare_objects, coun
 from fewclick.core.prediction import Prediction
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.io.atomic import check_writable
-from fewclick.io.scans import find_truths
+from fewclick.io.outputs import find_truths
 from fewclick.report.compared import Compared
 
 if TYPE_CHECKING:

@@ -26,7 +26,8 @@ from fewclick.field.refinement import Refined, RefinedObjects, refine_list, refi
 from fewclick.field.stored import read_prior
 from fewclick.geometry.scene import usable_points
 from fewclick.io.atomic import naming_os_errors
-from fewclick.io.scans import mirror_in, write
+from fewclick.io.outputs import mirror_in
+from fewclick.io.scans import write
 
 _log = logging.getLogger("fewclick")
 _FIRST_CODE_BEYOND_LAS = 24

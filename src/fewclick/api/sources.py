@@ -9,7 +9,8 @@ from pathlib import Path
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
-from fewclick.io.scans import check_scan, find_scans, read
+from fewclick.io.finding import find_scans
+from fewclick.io.scans import check_scan, read
 from fewclick.io.streams import Lazy
 from fewclick.io.streams import Source as Source
 

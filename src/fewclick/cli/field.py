@@ -53,7 +53,8 @@ def objects(
     from fewclick.api.classified import every_class, without
     from fewclick.api.inventory import ObjectRow, object_ids, object_rows, reach_for, write_objects
     from fewclick.api.sources import scan_names
-    from fewclick.io.scans import find_scans, plan_outputs
+    from fewclick.io.finding import find_scans
+    from fewclick.io.outputs import plan_outputs
 
     paths, named = find_scans(scans), fewclick.read_classes(classes) if classes else None
     without(named or every_class(), exclude or ())
@@ -183,7 +184,8 @@ def refine(
     from fewclick.api.refining import clicked_points, probability_files, write_refined
     from fewclick.api.sources import scan_names
     from fewclick.field.changes import ChangeRow, change_rows, write_changes
-    from fewclick.io.scans import find_scans, plan_outputs
+    from fewclick.io.finding import find_scans
+    from fewclick.io.outputs import plan_outputs
 
     paths, prior = find_scans(scans), fewclick.read_prior(prior_name)
     scene_type = None if scene_type is None else prior.find_scene_type(scene_type)

@@ -21,7 +21,8 @@ from fewclick.core.axes import Axes
 @app.command()
 def info(scans: Scans, as_json: AsJson = False, units: Units = None, up: UpAxis = "z") -> None:
     """Describe scans: points, bounds, CRS, fields and classes."""
-    from fewclick.io.scans import describe, find_scans
+    from fewclick.io.describing import describe
+    from fewclick.io.finding import find_scans
 
     def show(path: Path) -> None:
         say((json.dumps if as_json else scan_summary)(describe(path, units=units, up=up)))

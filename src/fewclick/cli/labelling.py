@@ -38,7 +38,8 @@ def predict(
     from fewclick.api.batch import predict_each
     from fewclick.field.changes import ChangeRow, write_changes
     from fewclick.io.atomic import check_writable
-    from fewclick.io.scans import find_scans, mirror_in
+    from fewclick.io.finding import find_scans
+    from fewclick.io.outputs import mirror_in
 
     model, failed, rows = fewclick.Model.load(model_file), False, list[ChangeRow]()
     if changes:

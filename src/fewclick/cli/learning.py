@@ -88,7 +88,7 @@ def train(
     """Learn classes from a few clicks."""
     from fewclick.io.atomic import check_writable
     from fewclick.io.bundle import check_replaceable
-    from fewclick.io.scans import find_scans
+    from fewclick.io.finding import find_scans
 
     if own_classes == (labels is not None) or ((merge or ignore) and not own_classes):
         raise InputError("give either --labels, or --own-classes with any --merge and --ignore")
@@ -170,8 +170,8 @@ def suggest(
 ) -> None:
     """Choose the points that are most worth clicking next."""
     from fewclick.io.atomic import check_writable
-    from fewclick.io.clicks import check_answers_kept, write_questions
-    from fewclick.io.scans import find_scans
+    from fewclick.io.finding import find_scans
+    from fewclick.io.labels.clicks import check_answers_kept, write_questions
 
     paths, model, clicks = find_scans(scans), fewclick.Model.load(model_file), fewclick.read_labels(labels, classes)
     check_writable(out, [*paths, *filter(None, [labels, classes, model_file])])

@@ -12,7 +12,8 @@ from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.datasets.collection import Entry, Part, subfolders
 from fewclick.datasets.pointcept import is_prepared, read_prepared
-from fewclick.io.scans import find_scans, read
+from fewclick.io.finding import find_scans
+from fewclick.io.scans import read
 
 _HELD_OUT_FOLDERS = "val", "validation", "test"
 _HELD_OUT = slice(1, None, 4)

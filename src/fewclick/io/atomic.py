@@ -12,6 +12,17 @@ from fewclick.core.errors import InputError
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts `path` before a message that does not begin with it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{path}: ", f"{path}, ")):
+            raise
+        raise InputError(f"{path}{',' if str(error).startswith('row ') else ':'} {error}") from None
+
+
+@contextmanager
 def naming_os_errors(path: Path | str, problem: str) -> Iterator[None]:
     """Turns what the operating system refuses into a message about `path`."""
     try:

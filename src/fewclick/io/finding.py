@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewclick.core.errors import InputError
 from fewclick.io.atomic import identity, naming_os_errors
-from fewclick.io.formats import FORMATS
+from fewclick.io.formats.registry import FORMATS
 from fewclick.io.telling import scans_among
 
 

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from fewclick.core.errors import InputError
-from fewclick.io import kitti
 from fewclick.io.atomic import check_writable, identity
-from fewclick.io.formats import FORMATS
+from fewclick.io.formats import kitti
+from fewclick.io.formats.registry import FORMATS
 
 _log = logging.getLogger("fewclick")
 _NEAREST = ".ply"  # it holds any field, every coordinate bit for bit, and rows with no position

@@ -11,9 +11,9 @@ from fewclick.core.axes import Axes
 from fewclick.core.cloud import Cloud, is_las
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
-from fewclick.io.formats import opened
-from fewclick.io.las import scan as las
-from fewclick.io.las.compression import CHUNK_POINTS
+from fewclick.io.formats.las import scan as las
+from fewclick.io.formats.las.compression import CHUNK_POINTS
+from fewclick.io.formats.registry import opened
 from fewclick.io.scans import read, write_columns
 
 
@@ -66,7 +66,9 @@ class _Whole(Stream):
 
     def _chunks(self) -> Iterator[Cloud]:
         for first in range(0, max(self.points, 1), _CHUNK_POINTS):
-            yield self.cloud.part(slice(first, first + _CHUNK_POINTS))
+            chunk = self.cloud.part(slice(first, first + _CHUNK_POINTS))
+            chunk.source = self.cloud.source  # it tells the format, and which code stands for no class
+            yield chunk
 
 
 class LasStream(Stream):

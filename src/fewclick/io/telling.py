@@ -11,12 +11,12 @@ from typing import BinaryIO
 import numpy as np
 
 from fewclick.core.errors import InputError
-from fewclick.io import kitti, npy, npz
-from fewclick.io.fields import CLASS_KEYS, key
-from fewclick.io.formats import FORMATS, LFS_POINTER
-from fewclick.io.text.layout import Layout, is_number
-from fewclick.io.text.scan import read_layout
-from fewclick.io.unnamed import UnclearColumnsError, name_columns
+from fewclick.io.formats import kitti, npy, npz
+from fewclick.io.formats.fields import CLASS_KEYS, key
+from fewclick.io.formats.registry import FORMATS, LFS_POINTER
+from fewclick.io.formats.text.layout import Layout, is_number
+from fewclick.io.formats.text.scan import read_layout
+from fewclick.io.formats.unnamed import UnclearColumnsError, name_columns
 
 _log = logging.getLogger("fewclick")
 _LEAST_POINTS = 100

@@ -16,9 +16,9 @@ from fewclick.core.axes import Axes, Up
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.io.atomic import identity, naming_os_errors, replacing
-from fewclick.io.classes import read_classes, write_classes
-from fewclick.io.clicks import read_labels
 from fewclick.io.finished import stamp
+from fewclick.io.labels.classes import read_classes, write_classes
+from fewclick.io.labels.clicks import read_labels
 from fewclick.io.tables import write_table
 from fewclick.project.contents import Click, Contents
 

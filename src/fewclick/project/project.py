@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fewclick.core.axes import Axes, Up
 from fewclick.core.errors import InputError
-from fewclick.io.scans import check_scan, find_scans, write
+from fewclick.io.finding import find_scans
+from fewclick.io.scans import check_scan, write
 from fewclick.project.contents import Contents
 from fewclick.project.edits import Context, Edit, Travel
 from fewclick.project.folder import Folder
