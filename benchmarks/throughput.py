@@ -1,4 +1,4 @@
-"""Prediction, the quick update and suggestions at scale, on copies of real classified scans. Linux only.
+"""Prediction, the quick update and suggestions at scale, on copies of real classified scans.
 
 python benchmarks/throughput.py predict TILE.laz [--points 10000000] [--forest FOREST.py] [--sweep SWEEP.laz]
 python benchmarks/throughput.py growth TILE.laz [--points 100000000] [--shuffled]
@@ -8,60 +8,23 @@ python benchmarks/throughput.py suggest SWEEP.laz [--scans 500]
 """
 
 import argparse
-import math
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import laspy
 import numpy as np
+from measuring import FEWCLICK, command, seconds
+from scenes import clicks_on, mosaic, write_clicks
 
 import fewclick
-from fewclick.datasets.clicks import simulate_clicks
 from fewclick.geometry.patches import build_patches
 from fewclick.inference import mosaic as tiling
 from fewclick.inference.boxes import Box
-from fewclick.io.labels.classes import write_classes
 from fewclick.io.spill import Scratch
 from fewclick.io.streams import open_stream
 from fewclick.quick.model import fit_quick
 from fewclick.quick.propagation import Seeds
-
-FEWCLICK = "-m", "fewclick"
-
-
-def seconds(run):
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
-
-
-def command(*words):
-    """Seconds, and the peak memory in GB."""
-    start, child = time.perf_counter(), subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"failed: {words}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-
-
-def mosaic(tile, points, path, shuffled=False):
-    """Copies of the tile side by side, one after another or with every point far from the one before."""
-    las = laspy.read(tile)
-    copies, width, depth = math.ceil(points / len(las)), np.ptp(las.X), np.ptp(las.Y)
-    total = copies * len(las)
-    stride = next(n for n in range(int(0.618 * total), total) if math.gcd(n, total) == 1) if shuffled else 1
-    with laspy.open(path, "w", header=las.header) as writer:
-        for first in range(0, total, 1_000_000):
-            copy, point = np.divmod(np.arange(first, min(first + 1_000_000, total)) * stride % total, len(las))
-            chunk, (column, row) = las.points[point], np.divmod(copy, math.isqrt(copies))
-            chunk.X, chunk.Y = chunk.X + column * width, chunk.Y + row * depth
-            writer.write_points(chunk)
-    return total
 
 
 def copies_of(scan, count, folder):
@@ -71,18 +34,10 @@ def copies_of(scan, count, folder):
     return folder
 
 
-def clicks_on(scan, per_class):
-    codes, counts = np.unique(scan.fields["classification"], return_counts=True)
-    return simulate_clicks(scan, fewclick.Classes.infer(map(str, codes[counts > len(scan) / 200])), per_class)
-
-
 def trained(path, folder):
     """A model of the default recipe's size; how long it trained does not change its speed."""
     scan = fewclick.read(path)
-    labels = clicks_on(scan, 5)
-    fewclick.write_labels(folder / "clicks.csv", labels)
-    write_classes(folder / "classes.csv", labels.classes)
-    fewclick.train(scan, labels, steps=20).save(folder / "model")
+    fewclick.train(scan, write_clicks(scan, folder), steps=20).save(folder / "model")
     command(*FEWCLICK, "predict", folder / "model", path, "--out", folder / "warm")
     return folder / "model"
 
@@ -91,16 +46,16 @@ def predict(args, folder):
     model, big = trained(args.scan, folder), folder / "big.laz"
     points = mosaic(args.scan, args.points or 10_000_000, big)
     copy = seconds(lambda: laspy.read(big).write(folder / "copy.laz"))
-    ours, memory = command(*FEWCLICK, "predict", model, big, "--out", folder / "out")
+    ours, memory, _ = command(*FEWCLICK, "predict", model, big, "--out", folder / "out")
     print(f"{points:,} points: predict {ours:.1f} s in {memory:.2f} GB, laspy's copy {copy:.1f} s: {ours / copy:.1f}x")
     if args.forest:
         labels = "--labels", folder / "clicks.csv", "--classes", folder / "classes.csv"
         command(args.forest, "train", args.scan, *labels, "--out", folder / "forest")
-        theirs, memory = command(args.forest, "predict", folder / "forest", big, "--out", folder / "theirs")
+        theirs, memory, _ = command(args.forest, "predict", folder / "forest", big, "--out", folder / "theirs")
         print(f"the forest: {theirs:.1f} s in {memory:.2f} GB, {theirs / ours:.1f}x ours")
     if args.sweep:
         model, sweeps = trained(args.sweep, folder), copies_of(args.sweep, args.scans, folder / "sweeps")
-        took = command(*FEWCLICK, "predict", model, sweeps, "--out", folder / "swept")[0]
+        took = command(*FEWCLICK, "predict", model, sweeps, "--out", folder / "swept").seconds
         rate = args.scans * len(fewclick.read(args.sweep)) / took
         print(
             f"{args.scans} sweeps: {took:.0f} s, {rate:,.0f} points a second, {rate * ours / points:.2f} of that rate"
@@ -111,7 +66,7 @@ def growth(args, folder):
     model, most, times = trained(args.scan, folder), args.points or 100_000_000, []
     for wanted in (most // 10, most):
         points = mosaic(args.scan, wanted, folder / "big.laz", args.shuffled)
-        took, memory = command(*FEWCLICK, "predict", model, folder / "big.laz", "--out", folder / "out")
+        took, memory, _ = command(*FEWCLICK, "predict", model, folder / "big.laz", "--out", folder / "out")
         print(f"{points:,} points: {took:.1f} s in {memory:.2f} GB", flush=True)
         times.append(took / points)
     print(f"ten times the points take {10 * times[1] / times[0]:.1f} times as long")
@@ -149,9 +104,8 @@ def click(args, folder):
 
 def suggest(args, folder):
     model, scans = trained(args.scan, folder), copies_of(args.scan, args.scans, folder / "scans")
-    took = command(*FEWCLICK, "suggest", model, scans, "--labels", folder / "clicks.csv", "--out", folder / "next.csv")[
-        0
-    ]
+    files = "--labels", folder / "clicks.csv", "--out", folder / "next.csv"
+    took = command(*FEWCLICK, "suggest", model, scans, *files).seconds
     print(f"{args.scans} scans of {len(fewclick.read(args.scan)):,} points: suggest {took:.0f} s")
 
 
