@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import fewclick
-from fewclick.geometry.jit import prange, serial, thread_count, threaded
+from fewclick.geometry.jit import in_parts, portion, prange, serial, thread_count, threaded
 
 KERNELS = """
 import numpy as np
@@ -31,6 +32,34 @@ def quotient(a, b):
 def record_threads(out):
     for at in prange(len(out)):
         out[at] = numba.get_thread_id()
+
+
+@in_parts
+def count_visits(part, visits):
+    for at in portion(part, len(visits)):
+        visits[at] += 1
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 1001])
+def test_parts_cover_every_row_once_whoever_calls(count):
+    visits = np.zeros((6, count), int)
+    with ThreadPoolExecutor(3) as callers:
+        list(callers.map(count_visits, visits))
+    assert (visits == 1).all()
+
+
+def test_threads_may_share_the_plainest_team():
+    program = """
+import numba, numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from fewclick.geometry.knn import nearest_neighbours
+
+found = list(ThreadPoolExecutor(4).map(nearest_neighbours, np.random.rand(16, 3000, 3), [8] * 16))
+print(numba.threading_layer(), len(found))
+"""
+    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["workqueue", "16"], done.stderr
 
 
 def test_division_follows_numpy():
@@ -70,8 +99,11 @@ def run_copy(tmp_path):
     return run
 
 
-def test_compiled_code_is_cached(run_copy):
+def test_compiled_code_is_cached_until_a_file_that_it_imports_changes(run_copy, tmp_path):
     assert [run_copy()[0] for _ in range(2)] == [0, 1]
+    with (tmp_path / "fewclick" / "geometry" / "jit.py").open("a", encoding="utf-8") as imported:
+        imported.write("UPGRADED = True\n")
+    assert run_copy()[0] == 0
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the user's cache folder cannot be moved by a variable")

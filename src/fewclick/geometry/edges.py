@@ -7,7 +7,7 @@ import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.graph import Graph
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import Part, in_parts, portion, serial
 from fewclick.geometry.shape import eigenvalues, eigenvector
 
 _ROOT_2 = math.sqrt(2)
@@ -47,20 +47,20 @@ def measure_edges(graph: Graph, surfaces: Surfaces) -> tuple[Floats, Floats]:
     return likeness, cost
 
 
-@threaded
-def _usual_normals(tensors: Floats, normals: Floats) -> None:
-    for patch in prange(len(tensors)):
+@in_parts
+def _usual_normals(part: Part, tensors: Floats, normals: Floats) -> None:
+    for patch in portion(part, len(tensors)):
         t = tensors[patch]
         matrix = (t[0] + 0.0, t[1] + 0.0, t[2] + 0.0, t[3] / _ROOT_2, t[4] / _ROOT_2, t[5] / _ROOT_2)
         normals[patch, 0], normals[patch, 1], normals[patch, 2] = eigenvector(matrix, eigenvalues(matrix)[2])
 
 
-@threaded
+@in_parts
 def _measure(
-    starts: Ints, ends: Ints, xyz: Floats, tensors: Floats, signals: Floats, above_ground: Floats, sizes: Ints,
-    normals: Floats, unlikeness_weights: Floats, cost_weights: Floats, likeness: Floats, cost: Floats,
+    part: Part, starts: Ints, ends: Ints, xyz: Floats, tensors: Floats, signals: Floats, above_ground: Floats,
+    sizes: Ints, normals: Floats, unlikeness_weights: Floats, cost_weights: Floats, likeness: Floats, cost: Floats,
 ) -> None:  # fmt: skip
-    for a in prange(len(xyz)):
+    for a in portion(part, len(xyz)):
         for edge in range(starts[a], starts[np.int64(a) + 1]):
             b = ends[edge]
             squared = alignment = off_a = off_b = turn = contrast = unlikeness = total = 0.0

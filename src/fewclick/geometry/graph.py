@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints, Mask
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import Part, in_parts, inner, portion, serial
 from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 
@@ -63,7 +63,7 @@ class Graph:
         return to_nodes.T, to_sources.T
 
 
-@serial
+@inner
 def _lists(neighbours: Ints, node: int, other: int) -> bool:
     found = False
     for rank in range(neighbours.shape[1]):
@@ -112,11 +112,11 @@ def _add_neighbours(
         e.store(b.load(total), place)
 
 
-@threaded
+@in_parts
 def _diffuse(
-    starts: Ints, ends: Ints, weights: Floats, keep: Any, original: Floats, current: Floats, out: Floats
+    part: Part, starts: Ints, ends: Ints, weights: Floats, keep: Any, original: Floats, current: Floats, out: Floats
 ) -> None:
-    for node in prange(len(out)):
+    for node in portion(part, len(out)):
         start, stop, total = starts[node], starts[np.int64(node) + 1], keep
         for edge in range(start, stop):
             total += weights[edge]
@@ -128,9 +128,9 @@ def _diffuse(
             out[node, channel] *= share
 
 
-@threaded
-def _steps(starts: Ints, ends: Ints, values: Floats, steps: Floats) -> None:
-    for node in prange(len(values)):
+@in_parts
+def _steps(part: Part, starts: Ints, ends: Ints, values: Floats, steps: Floats) -> None:
+    for node in portion(part, len(values)):
         for edge in range(starts[node], starts[np.int64(node) + 1]):
             step, other = np.float32(0), np.uint32(ends[edge])
             for channel in range(values.shape[1]):
@@ -138,13 +138,13 @@ def _steps(starts: Ints, ends: Ints, values: Floats, steps: Floats) -> None:
             steps[edge] = step
 
 
-@serial
+@inner
 def _queued(distance: float, node: int) -> int:
     """Distances are not negative, so their bits sort as they do, and one integer can stand for both."""
     return int(np.int64(np.float32(distance).view(np.int32)) << 32 | node)
 
 
-@serial
+@inner
 def _spread(starts: Ints, ends: Ints, costs: Floats, queue: list[int], distances: Floats, owners: Ints) -> None:
     """Dijkstra's algorithm. `owners` receives the source that each node is reached from."""
     heapq.heapify(queue)
@@ -159,7 +159,7 @@ def _spread(starts: Ints, ends: Ints, costs: Floats, queue: list[int], distances
                     heapq.heappush(queue, _queued(distance, other))
 
 
-@serial
+@inner
 def _paths_of_group(
     starts: Ints, ends: Ints, costs: Floats, sources: Ints, members: Ints, handicaps: Floats, limit: float,
     distances: Floats, to_sources: Floats,
@@ -185,12 +185,12 @@ def _paths_of_group(
             to_sources[owner] = min(to_sources[owner], within)
 
 
-@threaded
+@in_parts
 def _shortest_paths(
-    starts: Ints, ends: Ints, costs: Floats, sources: Ints, groups: Ints, handicaps: Floats, limit: float,
+    part: Part, starts: Ints, ends: Ints, costs: Floats, sources: Ints, groups: Ints, handicaps: Floats, limit: float,
     to_nodes: Floats, to_sources: Floats,
 ) -> None:  # fmt: skip
-    for group in prange(len(to_nodes)):
+    for group in portion(part, len(to_nodes)):
         members, count = np.empty(len(groups), np.int64), 0
         for source in range(len(groups)):
             members[count] = source

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
-from fewclick.geometry.jit import prange, threaded
+from fewclick.geometry.jit import Part, in_parts, portion
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.voxels import lowest_points, voxelise
 
@@ -34,10 +34,10 @@ def describe_heights(xyz: Floats) -> list[Floats]:
     return described
 
 
-@threaded
-def _summarise(lows: Floats, tops: Floats, around: Ints, width: float, summary: Floats) -> None:
+@in_parts
+def _summarise(part: Part, lows: Floats, tops: Floats, around: Ints, width: float, summary: Floats) -> None:
     """For each column: the ground plane (height and two slopes) about its lowest point, the lowest z, the top z."""
-    for column in prange(len(lows)):
+    for column in portion(part, len(lows)):
         level, slope_x, slope_y, tolerance = 0.0, 0.0, 0.0, 1e6
         lowest, top = lows[column, 2], tops[column]
         for other in around[column, :8]:
@@ -67,9 +67,11 @@ def _summarise(lows: Floats, tops: Floats, around: Ints, width: float, summary: 
         own[0], own[1], own[2], own[3], own[4] = level, slope_x / width, slope_y / width, lowest, top
 
 
-@threaded
-def _measure(xyz: Floats, column_of_point: Ints, lows: Floats, tops: Floats, summary: Floats, heights: Floats) -> None:
-    for point in prange(len(xyz)):
+@in_parts
+def _measure(
+    part: Part, xyz: Floats, column_of_point: Ints, lows: Floats, tops: Floats, summary: Floats, heights: Floats
+) -> None:
+    for point in portion(part, len(xyz)):
         column, z = column_of_point[point], xyz[point, 2]
         low, own = lows[column], summary[column]
         ground = low[2] + own[0] + own[1] * (xyz[point, 0] - low[0]) + own[2] * (xyz[point, 1] - low[1])

@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 
 from fewclick.core.arrays import Floats, Ints
-from fewclick.geometry.jit import prange, serial, thread_count, threaded
+from fewclick.geometry.jit import inner, prange, serial, thread_count, threaded
 from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 _LEAF = max(LANES, 8)
@@ -119,7 +119,7 @@ def _offer(e: Emitter, queries: Value, best: Value, points: Value, point: Value,
         e.store(b.trunc(b.lshr(last, each(32)), _INTS), e.row(queries, INDEX(_AXES)))
 
 
-@serial
+@inner
 def _search_leaf(points: Floats, boxes: Floats, leaf: int, queries: Floats, best: Ints, stack: Ints) -> None:
     leaves, first = len(boxes) // 2, leaf * _LEAF
     for lane in range(_LEAF):

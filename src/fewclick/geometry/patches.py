@@ -13,7 +13,7 @@ from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.geometry.edges import Surfaces, measure_edges, normal_tensors
 from fewclick.geometry.graph import Graph
 from fewclick.geometry.heights import HEIGHT_COLUMNS, describe_heights
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import Part, in_parts, portion, serial
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.scene import Scene
 from fewclick.geometry.shape import SHAPE_COLUMNS, describe_shape, neighbour_moments
@@ -96,11 +96,11 @@ def _coarser_shapes(scene: Scene) -> Iterator[_Coarser]:
         yield _Coarser(neighbour_moments(signals, neighbours), rows)
 
 
-@threaded
+@in_parts
 def _add_means(
-    values: Floats, rows: Ints, patches: Ints, sizes: Ints, blocks: Ints, column: int, means: Floats
+    part: Part, values: Floats, rows: Ints, patches: Ints, sizes: Ints, blocks: Ints, column: int, means: Floats
 ) -> None:
-    for block in prange(len(blocks) - 1):
+    for block in portion(part, len(blocks) - 1):
         for site in range(blocks[block], blocks[np.int64(block) + 1]):
             row, patch = np.uint64(rows[site] if len(rows) else site), np.uint64(patches[site])
             share = np.float32(1) / np.float32(sizes[patch])
@@ -138,16 +138,16 @@ def _block_starts(cells: Ints) -> Ints:
     return starts[: count + 1].copy()
 
 
-@threaded
+@in_parts
 def _follow_leaders(
-    xyz: Floats, tensors: Floats, shape: Floats, heights: Floats, signals: Floats, signal_weight: float,
+    part: Part, xyz: Floats, tensors: Floats, shape: Floats, heights: Floats, signals: Floats, signal_weight: float,
     blocks: Ints, patches: Ints, counts: Ints,
 ) -> None:  # fmt: skip
     """Each site joins the most similar patch of its block so far, or starts one.
 
     The traits are weighted so that a distance of 1 is the most by which a site may differ from its patch.
     """
-    for block in prange(len(counts)):
+    for block in portion(part, len(counts)):
         first, end, count = blocks[block], blocks[np.int64(block) + 1], 0
         own, sizes = np.empty(10 + signals.shape[1], np.float32), np.zeros(end - first, np.float32)
         means = np.empty((end - first, len(own)), np.float32)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewclick.core.arrays import Ints
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import inner, prange, serial, threaded
 
 # Offsets and octants count with x slowest and z fastest, as the axes of a dense kernel do.
 _OFFSETS = np.array(list(np.ndindex(3, 3, 3))) - 1
@@ -49,7 +49,7 @@ def build_pyramid(cells: Ints, items: Ints, storeys: int) -> list[Storey]:
     return pyramid[::-1][:storeys]
 
 
-@serial
+@inner
 def _octant(cells: Ints, voxel: int) -> int:
     return int((cells[voxel, 0] & 1) << 2 | (cells[voxel, 1] & 1) << 1 | cells[voxel, 2] & 1)
 

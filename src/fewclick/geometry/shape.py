@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import Part, in_parts, inner, portion
 
 SHAPE_COLUMNS = (
     "linear",
@@ -42,7 +42,7 @@ def neighbour_moments(values: Floats, neighbours: Ints) -> Floats:
 _Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz
 
 
-@serial
+@inner
 def eigenvalues(matrix: _Symmetric) -> tuple[float, float, float]:
     """Ascending, by the trigonometric solution of the characteristic cubic."""
     xx, yy, zz, xy, xz, yz = matrix
@@ -56,7 +56,7 @@ def eigenvalues(matrix: _Symmetric) -> tuple[float, float, float]:
     return max(low, 0.0), max(3 * mean - low - high, 0.0), high
 
 
-@serial
+@inner
 def eigenvector(matrix: _Symmetric, value: float) -> tuple[float, float, float]:
     """The longest cross product of two rows of `matrix − value`; straight up where the direction is undefined."""
     xx, yy, zz, xy, xz, yz = matrix
@@ -74,9 +74,9 @@ def eigenvector(matrix: _Symmetric, value: float) -> tuple[float, float, float]:
     return best[0] * scale, best[1] * scale, best[2] * scale
 
 
-@threaded
-def _describe(xyz: Floats, neighbours: Ints, unit: float, columns: Floats, normals: Floats) -> None:
-    for point in prange(len(xyz)):
+@in_parts
+def _describe(part: Part, xyz: Floats, neighbours: Ints, unit: float, columns: Floats, normals: Floats) -> None:
+    for point in portion(part, len(xyz)):
         count = 1.0
         sx = sy = sz = xx = yy = zz = xy = xz = yz = drop = rise = reach = 0.0
         for other in neighbours[point]:
@@ -103,10 +103,10 @@ def _describe(xyz: Floats, neighbours: Ints, unit: float, columns: Floats, norma
         row[10] = math.sqrt(abs(mx * normal[0] + my * normal[1] + mz * normal[2]) / reach)
 
 
-@threaded
-def _moments(values: Floats, neighbours: Ints, moments: Floats) -> None:
+@in_parts
+def _moments(part: Part, values: Floats, neighbours: Ints, moments: Floats) -> None:
     channels = values.shape[1]
-    for point in prange(len(values)):
+    for point in portion(part, len(values)):
         for channel in range(channels):
             count, total, squares = 1, 0.0, 0.0
             for other in neighbours[point]:

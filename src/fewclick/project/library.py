@@ -14,7 +14,7 @@ from fewclick.geometry.scene import Sampling
 from fewclick.inference.inputs import Inputs
 from fewclick.io.finished import stamp
 from fewclick.project.contents import Click, Contents, Position
-from fewclick.project.tiles import Place, TiledScan, kernel_turn, open_to_reread, suitable_sampling
+from fewclick.project.tiles import Place, TiledScan, open_to_reread, suitable_sampling
 
 _MOST_SPARE_SCANS, _MOST_SPARE_POINTS = 24, 4_000_000
 
@@ -87,8 +87,7 @@ class Library:
                 elif (
                     trained and trained.network and number in wishes.views and (at, trained.digest) not in scan.learned
                 ):
-                    with kernel_turn():
-                        learned = trained.network.probabilities(Inputs.of_patches(scan.tile(at).patches), "auto")
+                    learned = trained.network.probabilities(Inputs.of_patches(scan.tile(at).patches), "auto")
                     scan.learned = {k: v for k, v in scan.learned.items() if k[0] != at} | {
                         (at, trained.digest): learned
                     }

@@ -22,7 +22,7 @@ from fewclick.project.lesson import Lesson, Question, Syllabus, TileKey
 from fewclick.project.library import FewerSignalsError, Library, Wishes
 from fewclick.project.sharing import Worker, explain
 from fewclick.project.tasks import network_suits
-from fewclick.project.tiles import Tile, TiledScan, kernel_turn
+from fewclick.project.tiles import Tile, TiledScan
 from fewclick.quick.model import fit_quick
 from fewclick.quick.propagation import Seeds
 
@@ -203,8 +203,7 @@ class Preview:
         self._canvases = {scan: own for scan, own in self._canvases.items() if scan in wishes.views}
         syllabus, old = Syllabus.of(library, scans, wishes), self._lesson
         if syllabus != (old and old.syllabus):
-            with kernel_turn():
-                self._lesson = Lesson(syllabus, scans, old) if syllabus else None
+            self._lesson = Lesson(syllabus, scans, old) if syllabus else None
             self._announced, self._warm = 0, self._warm or bool(syllabus)
             self._describer.wake()
         if len(wishes.contents.clicked_codes) < 2:
@@ -220,8 +219,7 @@ class Preview:
     def _serve(self) -> bool:
         if not self._requests:
             return False
-        with kernel_turn():
-            self._requests.popleft()()
+        self._requests.popleft()()
         return True
 
     def _in_view(self, library: Library) -> Iterator[tuple[TileKey, TiledScan]]:
@@ -239,8 +237,7 @@ class Preview:
                     yield key, scan, lesson, trained
 
     def _paint(self, key: TileKey, scan: TiledScan, lesson: Lesson, trained: Model | None) -> None:
-        with kernel_turn():
-            beliefs: Floats = lesson.opinions(key, scan, trained)[1]
+        beliefs: Floats = lesson.opinions(key, scan, trained)[1]
         patches = Prediction(lesson.classes, beliefs, np.arange(len(beliefs)), np.zeros(1, np.uint8))
         shades, tile = patches.codes | (1 + 254 * patches.entropy).astype(np.uint16) << 8, scan.tile(key[1])
         canvas = self._canvases.get(key[0])
@@ -256,8 +253,7 @@ class Preview:
             patches = scan.tile(key[1]).patches
             patches = patches.select(np.arange(len(patches)) < 100)
             seeds = Seeds(np.array([0, len(patches) - 1], np.int32), np.arange(2), np.ones(2, np.float32))
-            with kernel_turn():
-                fit_quick([patches], [seeds], 2, 0)
+            fit_quick([patches], [seeds], 2, 0)
             self._warm = True
             self._changed()
             break

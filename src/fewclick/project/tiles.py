@@ -2,12 +2,9 @@
 
 import pickle
 import threading
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
@@ -15,7 +12,6 @@ from fewclick.core.axes import Axes
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.geometry.jit import thread_count
 from fewclick.geometry.patches import Patches, build_patches
 from fewclick.geometry.scale import DenseSample, two_digits
 from fewclick.geometry.scene import Sampling, usable_points
@@ -30,13 +26,6 @@ from fewclick.project.sharing import SharedScratch
 
 _WHOLE_POINTS, _TILE_POINTS = 1_500_000, 800_000
 _TILES_IN_MEMORY = 3
-
-
-@cache
-def kernel_turn() -> AbstractContextManager[object]:
-    """To hold around Numba's kernels, since its plainest thread pool ends the process if two threads use it at once."""
-    thread_count()
-    return threading.RLock() if numba.threading_layer() == "workqueue" else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -119,9 +108,8 @@ class TiledScan:
         return Place(at, point, patch, tile.patches.features[patch].copy())
 
     def build(self, at: int) -> None:
-        with kernel_turn():
-            window = self._mosaic.window(self._boxes[at])
-            patches = build_patches(window.scene)
+        window = self._mosaic.window(self._boxes[at])
+        patches = build_patches(window.scene)
         xyz_m = self._mosaic.positions_m(self._boxes[at]).compress(window.own, axis=0)
         corner_m = np.median(xyz_m[:: len(xyz_m) // 1000 + 1], axis=0)
         units = patches.patch_of_site[window.scene.site_of_point[window.own]]
@@ -157,8 +145,7 @@ def suitable_sampling(stream: Stream, classes: Classes) -> Sampling:
     for chunk, _ in stream.chunks():
         note_signals(signals, chunk, stream.points)
         dense.add(chunk.in_metres().compress(usable_points(chunk, classes), axis=0))
-    with kernel_turn():
-        size_m = dense.voxel_size()
+    size_m = dense.voxel_size()
     if size_m is None:
         raise InputError(f"{stream.name}: has too few points to learn from")
     return Sampling(two_digits(size_m), shared_signals([signals]))

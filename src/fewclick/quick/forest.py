@@ -9,7 +9,7 @@ import numpy as np
 
 from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.errors import InputError
-from fewclick.geometry.jit import prange, serial, threaded
+from fewclick.geometry.jit import Part, in_parts, inner, portion
 
 _ROWS_AT_ONCE = 32
 
@@ -60,7 +60,7 @@ def grow_forest(features: Floats, classes: Ints, seen: Mask, rng: np.random.Gene
     return Forest(roots, (children + roots[:, None])[used], columns[used], thresholds[used], winners[used])
 
 
-@serial
+@inner
 def _best_split(by_column: Floats, classes: Ints, samples: Ints, totals: Ints) -> tuple[int, float]:
     """The purest of √columns random cuts, by Gini's index; column −1 if the samples cannot be told apart."""
     best, best_threshold, best_purity = -1, np.float32(np.inf), -1.0
@@ -89,7 +89,7 @@ def _best_split(by_column: Floats, classes: Ints, samples: Ints, totals: Ints) -
     return best, float(best_threshold)
 
 
-@serial
+@inner
 def _grow_tree(
     by_column: Floats, classes: Ints, samples: Ints, children: Ints, columns: Ints, thresholds: Floats, winners: Ints
 ) -> int:
@@ -125,12 +125,12 @@ def _grow_tree(
     return size
 
 
-@threaded
+@in_parts
 def _grow(
-    by_column: Floats, classes: Ints, seen: Mask, seeds: Ints,
+    part: Part, by_column: Floats, classes: Ints, seen: Mask, seeds: Ints,
     children: Ints, columns: Ints, thresholds: Floats, winners: Ints, sizes: Ints,
 ) -> None:  # fmt: skip
-    for tree in prange(len(seen)):
+    for tree in portion(part, len(seen)):
         np.random.seed(seeds[tree])  # noqa: NPY002
         samples, count = np.empty(len(classes), np.int64), 0
         for sample in range(len(classes)):
@@ -140,13 +140,13 @@ def _grow(
         sizes[tree] = _grow_tree(by_column, classes, samples[:count], *nodes)
 
 
-@threaded
+@in_parts
 def _vote(
-    features: Floats, roots: Ints, children: Ints, columns: Ints, thresholds: Floats, classes: Ints,
+    part: Part, features: Floats, roots: Ints, children: Ints, columns: Ints, thresholds: Floats, classes: Ints,
     voters: Mask, votes: Floats,
 ) -> None:  # fmt: skip
     """Rows descend together and without branching, so that the processor overlaps their loads."""
-    for block in prange(-(-len(features) // _ROWS_AT_ONCE)):
+    for block in portion(part, -(-len(features) // _ROWS_AT_ONCE)):
         first = np.int64(block) * _ROWS_AT_ONCE
         rows, nodes = features[first : first + _ROWS_AT_ONCE], np.empty(_ROWS_AT_ONCE, np.uint32)
         for tree, root in enumerate(roots):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fewclick.core.arrays import Floats
-from fewclick.geometry.jit import prange, serial, thread_count, threaded
+from fewclick.geometry.jit import inner, prange, thread_count, threaded
 
 _RUN_ROWS = 32
 _RUNS_IN_FLOAT32 = 64  # longer sums continue in float64
@@ -45,7 +45,7 @@ def norm_gradient(
     return grad_x
 
 
-@serial
+@inner
 def _repeated(values: Floats) -> Floats:
     run = np.empty(_RUN_ROWS * len(values), np.float32)
     for row in range(_RUN_ROWS):
