@@ -1,15 +1,36 @@
+import logging
+import shlex
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import fewclick
+from fewclick.cli import main
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
 from fewclick.inference.boxes import Box
 from fewclick.inference.mosaic import Mosaic
 from fewclick.io.spill import Scratch
 from fewclick.io.streams import open_stream
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line in this process and an empty folder, and gives the exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    log = logging.getLogger("fewclick")
+    for attribute in ("handlers", "propagate", "level"):  # which the command sets
+        monkeypatch.setattr(log, attribute, getattr(log, attribute))
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["fewclick", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

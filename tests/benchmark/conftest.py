@@ -1,11 +1,6 @@
-import logging
-import shlex
-import sys
 
 import numpy as np
 import pytest
-
-from fewclick.cli import main
 
 SCENES = {"train": ["scene0000_00", "scene0001_01"], "val": ["scene0011_00"], "test": ["scene0707_00"]}
 # Each thing's NYU40 id and its number among ScanNet's 20 classes, then its name and number in S3DIS.
@@ -99,17 +94,7 @@ def tiny():
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, tiny):
-    """Runs a command, in which TINY stands for those settings, and gives exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    for attribute in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(logging.getLogger("fewclick"), attribute, getattr(logging.getLogger("fewclick"), attribute))
-
-    def command(line):
-        line = line.replace("TINY", " ".join(f"--set {name}={value}" for name, value in tiny.items()))
-        monkeypatch.setattr(sys, "argv", ["fewclick", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return command
+def run(command, tiny):
+    """In its commands, TINY stands for those settings."""
+    settings = " ".join(f"--set {name}={value}" for name, value in tiny.items())
+    return lambda line: command(line.replace("TINY", settings))

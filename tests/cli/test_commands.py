@@ -1,7 +1,5 @@
 import csv
 import json
-import logging
-import shlex
 import shutil
 import subprocess
 import sys
@@ -14,17 +12,13 @@ import pytest
 from sklearn.metrics import accuracy_score, jaccard_score
 
 import fewclick
-from fewclick.cli import main
 
 QUICK = "train site.laz --labels clicks.csv --recipe quick"
 
 
 @pytest.fixture
-def run(village, village_clicks, tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder with `site.laz`, its truth and its clicks, and gives exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    for attribute in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(logging.getLogger("fewclick"), attribute, getattr(logging.getLogger("fewclick"), attribute))
+def run(command, village, village_clicks):
+    """Commands run in a folder with `site.laz`, its truth and its clicks."""
     fewclick.write("truth/site.laz", village)
     las = laspy.read("truth/site.laz")
     las.header.add_crs(pyproj.CRS(2154))
@@ -32,13 +26,6 @@ def run(village, village_clicks, tmp_path, monkeypatch, capsys):
     las.classification, las.gps_time = np.zeros(len(las), np.uint8), np.arange(len(las)) / 7
     las.write("site.laz")
     fewclick.write_labels("clicks.csv", village_clicks)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["fewclick", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
     return command
 
 
@@ -48,7 +35,9 @@ def files():
 
 def test_train_predict_evaluate(run):
     code, out, err = run("train site.laz --labels clicks.csv --out m --steps 10 --set network.unet.widths=8,8")
-    assert (code, "Voxels of" in err, "Expect roughly" in out, Path("m.checkpoint").exists()) == (0, True, True, False)
+    assert code == 0
+    assert "Voxels of" in err and "Of points like your clicks" in out
+    assert not Path("m.checkpoint").exists()
     assert run("predict m site.laz --out out --confidence --probabilities")[0] == 0
     before, after, truth = (laspy.read(f"{folder}/site.laz") for folder in (".", "out", "truth"))
     for name in set(before.point_format.dimension_names) - {"classification"}:
@@ -63,6 +52,20 @@ def test_train_predict_evaluate(run):
     assert score["miou"] == pytest.approx(100 * jaccard_score(*pair, labels=codes, average="macro"))
     assert score["accuracy"] == pytest.approx(100 * accuracy_score(*pair))
     assert score["iou"]["ground"] > 95
+
+
+def test_a_scans_own_classes_can_be_merged_and_ignored(run):
+    merge = "--merge 'building, high vegetation=6'"
+    before = set(laspy.read("truth/site.laz").classification)
+    assert run(f"train truth --own-classes {merge} --ignore {max(before)} --recipe quick --out m")[0] == 0
+    assert set(fewclick.Model.load("m").classes.codes) == before - {5, max(before)} > {2, 6}
+
+
+def test_info_names_the_standard_codes_of_las_alone(run, village):
+    fewclick.write("site.ply", village)
+    ground = f"({np.sum(village.fields['classification'] == 2):,})"
+    assert f"2 ground {ground}" in run("info truth/site.laz")[1]
+    assert f"2 {ground}" in run("info site.ply")[1]
 
 
 def test_questions_can_be_answered_and_answers_are_not_lost(run):
@@ -92,6 +95,9 @@ def test_questions_can_be_answered_and_answers_are_not_lost(run):
         ("train site.laz --labels clicks.csv --out m --steps 5 --minutes 1", "not both"),
         ("train site.laz --labels clicks.csv --out m --set margin=1", "no setting 'margin'"),
         ("train site.laz --labels clicks.csv --out m --without colour", "no signal 'colour'"),
+        ("train truth --own-classes --merge 3,4 --out m", "--merge is '3,4'"),
+        ("train truth --own-classes --merge 3=5,6 --out m", "--merge is '3=5,6'"),
+        ("train truth --own-classes --ignore 300 --out m", "got '300'"),
         ("predict gone site.laz --out out", "gone: cannot be read"),
         ("predict site.laz site.laz --out out", "not a fewclick model"),
         ("predict m site.laz --out .", "would overwrite the input"),

@@ -1,12 +1,8 @@
-import logging
-import shlex
-import sys
 
 import numpy as np
 import pytest
 
 import fewclick
-from fewclick.cli import main
 from fewclick.io.labels.classes import write_classes
 
 CLASSES = fewclick.Classes((2, 5, 7, 33, 34), ("floor", "chair", "table", "toilet", "sink"))
@@ -83,20 +79,10 @@ def mistaken():
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, prior, mistaken):
-    """Runs a command in a folder with a prior, a prediction and its truth, and gives exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    for attribute in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(logging.getLogger("fewclick"), attribute, getattr(logging.getLogger("fewclick"), attribute))
+def run(command, prior, mistaken):
+    """Commands run in a folder with a prior, a prediction and its truth."""
     write_classes("classes.csv", CLASSES)
     fewclick.write_prior("prior.json", prior)
     fewclick.write("truth/room.laz", mistaken.cloud)
     mistaken.write_prediction("said/room.laz")
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["fewclick", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
     return command

@@ -8,9 +8,22 @@ from fewclick.cli.options import app
 from fewclick.cli.terminal import complain, show_log
 from fewclick.core.errors import InputError
 
-# Each module adds its commands, in the order that `--help` lists them.
-for _module in ("learning", "page", "labelling", "inspection", "evaluation", "field", "benchmark"):
-    importlib.import_module(f"fewclick.cli.{_module}")
+# Each module adds the command of its name, in the order that `--help` lists them.
+_COMMANDS = (
+    "demo",
+    "label",
+    "train",
+    "predict",
+    "suggest",
+    "info",
+    "evaluate",
+    "objects",
+    "refine",
+    "benchmark",
+    "prior",
+)
+for _command in _COMMANDS:
+    importlib.import_module(f"fewclick.cli.{_command}")
 
 
 def main() -> None:
@@ -19,7 +32,8 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     show_log()
     try:
-        app(prog_name="fewclick")
+        # Typer's own globbing would take `tile[1].laz` for `tile1.laz`, and `tiles/clicks.csv` for a scan.
+        app(prog_name="fewclick", windows_expand_args=False)
     except InputError as error:
         complain(error)
         sys.exit(2)

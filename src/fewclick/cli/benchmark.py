@@ -7,15 +7,33 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-import fewclick
-from fewclick.cli.options import AsJson, ClassesFile, Kernels, Steps, Units, UpAxis, app
-from fewclick.cli.summaries import table
+from fewclick.cli.options import (
+    AsJson,
+    Changes,
+    ClassesFile,
+    Devices,
+    Kernels,
+    Merges,
+    Minutes,
+    Steps,
+    Units,
+    UpAxis,
+    app,
+)
+from fewclick.cli.parsing import merged_codes, optional_classes, recipe_settings
 from fewclick.cli.terminal import mention, say, watching
+from fewclick.cli.wording import table
 from fewclick.core.errors import InputError
 
 if TYPE_CHECKING:
     from fewclick.benchmark import Study
     from fewclick.benchmark.results import Spread
+
+_OPTIONS_OF = {
+    "scannet": ("--split", "--points", "--partial"),
+    "s3dis": ("--split", "--partial"),
+    "folder": ("--classes", "--merge", "--units", "--up"),
+}
 
 
 @app.command()
@@ -39,41 +57,41 @@ def benchmark(
     report: Annotated[bool, Option("--report", help="Write report.html beside each model.")] = False,
     partial: Annotated[bool, Option("--partial", help="Go on although scans of the splits are missing.")] = False,
     classes: ClassesFile = None,
-    merges: Annotated[
-        list[str] | None, Option("--merge", metavar="CODE=INTO", help="Count one code as another. Repeatable.")
-    ] = None,
+    merges: Merges = None,
     units: Units = None,
     up: UpAxis = "z",
     recipe: Annotated[Literal["paper", "default", "quick"], Option(help="paper is GaIA as published.")] = "paper",
     steps: Steps = None,
-    minutes: Annotated[float | None, Option(metavar="M", help="Train each run this long, not by steps.")] = None,
+    minutes: Minutes = None,
     voxel_size: Annotated[float | None, Option(metavar="METRES", help="Instead of the protocol's.")] = None,
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change the recipe of every run. Repeatable.")
-    ] = None,
+    changes: Changes = None,
     backend: Kernels = "auto",
-    devices: Annotated[int | None, Option(metavar="N", min=1, help="How many GPUs to train on.")] = None,
+    devices: Devices = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate clicks on labelled scans, train and score. The same command goes on where it stopped."""
     from fewclick import benchmark
 
-    foreign: dict[str, object] = {"--split": split, "--points": points, "--partial": partial}
-    if kind != "folder":
-        foreign = {"--classes": classes, "--merge": merges, "--units": units, "--up": up != "z"}
-        foreign["--points"] = kind == "s3dis" and points
-    if option := next(filter(foreign.get, foreign), None):
-        raise InputError(f"{option} does not apply to 'benchmark {kind}'")
+    given: dict[str, object] = {
+        "--split": split,
+        "--points": points,
+        "--partial": partial,
+        "--classes": classes,
+        "--merge": merges,
+        "--units": units,
+        "--up": up != "z",
+    }
+    for option, value in given.items():
+        if value and option not in _OPTIONS_OF[kind]:
+            raise InputError(f"{option} does not apply to 'benchmark {kind}'")
     if steps and minutes is not None:
         raise InputError("give --steps or --minutes, but not both")
     if kind == "folder":
-        known = fewclick.read_classes(classes) if classes else None
-        protocol = benchmark.folder(root, known, dict(map(_merge, merges or ())), units=units, up=up)
+        protocol = benchmark.folder(root, optional_classes(classes), merged_codes(merges), units=units, up=up)
     elif kind == "scannet":
         protocol = benchmark.scannet(root, split or "val", partial=partial)
     else:
         protocol = benchmark.s3dis(root, split or "area5", partial=partial)
-    settings = {name.strip(): value for name, _, value in (change.partition("=") for change in changes or ())}
     study = benchmark.Study(
         protocol,
         budgets or (),
@@ -82,7 +100,7 @@ def benchmark(
         ablations=ablations or (),
         seeds=range(seed, seed + seeds),
         recipe=recipe,
-        settings=settings | ({"steps": steps} if steps else {}),
+        settings=recipe_settings(changes) | ({"steps": steps} if steps else {}),
         minutes=minutes,
         voxel_size_m=voxel_size,
         submission=submission,
@@ -93,13 +111,6 @@ def benchmark(
     _perform(study)
     about = {"protocol": protocol.name, "official": protocol.official, "published_on": study.published_on}
     say(json.dumps(about | {"rows": list(map(asdict, study.rows))}) if as_json else _summary(study))
-
-
-def _merge(text: str) -> tuple[int, int]:
-    code, _, into = (word.strip() for word in text.partition("="))
-    if not (code.isdecimal() and into.isdecimal()):
-        raise InputError(f"--merge is '{text}'; write two class codes, such as 3=5")
-    return int(code), int(into)
 
 
 def _perform(study: "Study") -> None:

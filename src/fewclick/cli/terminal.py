@@ -3,16 +3,19 @@
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from fewclick.core.compiling import work_clock
+from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress
 from fewclick.core.ranks import launched_rank
 
 _SECONDS_BETWEEN_LINES = 15
 _SECONDS_TO_JUDGE_SPEED = 3
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_Item = TypeVar("_Item")
 
 
 def _plain(text: object) -> str:
@@ -30,6 +33,18 @@ def mention(text: object) -> None:
 
 def complain(error: Exception) -> None:
     mention(f"Error: {error}")
+
+
+def attempt_all(items: Iterable[_Item], work: Callable[[_Item], object]) -> list[_Item]:
+    """Those that succeeded. One bad scan is reported, and does not stop the others."""
+    succeeded = []
+    for item in items:
+        try:
+            work(item)
+            succeeded.append(item)
+        except InputError as error:
+            complain(error)
+    return succeeded
 
 
 class _Mentions(logging.Handler):

@@ -1,24 +1,26 @@
 """`evaluate`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import fewclick
-from fewclick.cli.field_options import Excluded, Radius
-from fewclick.cli.field_summaries import comparison_summary
-from fewclick.cli.options import AsJson, ClassesFile, Kernels, Units, UpForModel, app
-from fewclick.cli.summaries import score_summary
+from fewclick.cli.options import AsJson, ClassesFile, Excluded, Kernels, Radius, Units, UpForModel, app
+from fewclick.cli.parsing import optional_classes
 from fewclick.cli.terminal import say, watching
+from fewclick.cli.wording import counted, score_summary, table
 from fewclick.core.errors import InputError
+
+if TYPE_CHECKING:
+    from fewclick.core.metrics import ObjectComparison
 
 
 @app.command()
 def evaluate(
-    predicted: Annotated[list[str], Argument(metavar="PREDICTED...", help="Labelled scans: files, folders or globs.")],
+    predicted: Annotated[list[str], Argument(metavar="PREDICTED", help="Labelled scans: files, folders or globs.")],
     truth: Annotated[Path, Option(metavar="DIR", help="Scans of the same names, with the true classes.")],
     classes: ClassesFile = None,
     as_json: AsJson = False,
@@ -40,7 +42,7 @@ def evaluate(
     """Score labelled scans against the truth."""
     from fewclick.api.evaluation import check_report_target
 
-    named, objects = fewclick.read_classes(classes) if classes else None, None
+    named, objects = optional_classes(classes), None
     if (exclude or radius is not None) and not (by_object or before):
         raise InputError("--exclude and --radius are about objects; add --objects or --before")
     if models and not report:
@@ -77,5 +79,23 @@ def evaluate(
             score = fewclick.evaluate(predicted, truth, named, progress)
     if as_json:
         say(json.dumps(asdict(score) | ({"objects": asdict(objects)} if objects else {})))
-    else:
-        say(score_summary(score) + (f"\n\n{comparison_summary(objects, before is not None)}" if objects else ""))
+        return
+    say(score_summary(score))
+    if objects:
+        say("\n" + _objects_summary(objects, compared=before is not None))
+
+
+def _objects_summary(objects: "ObjectComparison", compared: bool) -> str:
+    stages = {"before": objects.before, "after": objects.after} if compared else {"predicted": objects.after}
+    rows = [[counted(objects.objects, "object"), "accuracy", "precision", "recall", "F1"]]
+    rows += [[stage, *(f"{value:.1f}" for value in astuple(scores))] for stage, scores in stages.items()]
+    lines = table(rows, "<>>>>")
+    if compared:
+        right = "right before", f"{objects.kept_right:,}", f"{objects.broken:,} broken"
+        wrong = "wrong before", f"{objects.fixed:,} fixed", f"{objects.still_wrong:,}"
+        lines += ["", *table([("", "right after", "wrong after"), right, wrong], "<>>")]
+    if compared and objects.fixed_by_confidence:
+        bins = ["confidence from", *(f"{at / 10:.1f}" for at in range(10))]
+        counts = ["fixed", *map(str, objects.fixed_by_confidence)], ["broken", *map(str, objects.broken_by_confidence)]
+        lines += ["", *table([bins, *counts], "<" + ">" * 10)]
+    return "\n".join(lines)

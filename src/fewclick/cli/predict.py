@@ -7,8 +7,8 @@ import typer
 from typer import Option
 
 import fewclick
-from fewclick.cli.field_options import PRIOR_HELP
-from fewclick.cli.options import Kernels, ModelFile, Scans, Together, Units, UpForModel, app, listed
+from fewclick.cli.options import PRIOR_HELP, Kernels, ModelFile, Scans, Together, Units, UpForModel, app
+from fewclick.cli.parsing import listed
 from fewclick.cli.terminal import complain, say, watching
 from fewclick.core.errors import InputError
 from fewclick.core.rule import Rule
@@ -41,12 +41,15 @@ def predict(
     from fewclick.io.finding import find_scans
     from fewclick.io.outputs import mirror_in
 
-    model, failed, rows = fewclick.Model.load(model_file), False, list[ChangeRow]()
+    model = fewclick.Model.load(model_file)
+    # A class of the model may have a comma in its name.
+    kept = [word for text in keep or () for word in ([text] if text in model.classes.names else listed(text))]
     if changes:
         if prior is None or changes.suffix.lower() != ".csv":
             raise InputError("--changes needs --prior, and a name that ends in .csv")
         paths = find_scans(scans)
         check_writable(changes, [*paths, *mirror_in(out, paths)])
+    failed, rows = False, list[ChangeRow]()
     with watching() as progress:
         for outcome in predict_each(
             model,
@@ -54,7 +57,7 @@ def predict(
             out,
             confidence=confidence,
             probabilities=probabilities,
-            keep=[word for own in keep or () for word in ([own] if own in model.classes.names else listed(own))],
+            keep=kept,
             prior=prior,
             rule=rule,
             scene_type=scene_type,

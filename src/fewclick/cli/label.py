@@ -16,7 +16,7 @@ from fewclick.core.axes import Up
 def label(
     scans: Annotated[
         list[str] | None,
-        Argument(metavar="[SCAN...]", help="Files, folders or globs. With none: the project's, or a generated one."),
+        Argument(metavar="SCAN", help="Files, folders or globs. With none: the project's, or a generated one."),
     ] = None,
     project: Annotated[
         Path | None, Option(metavar="DIR", help="Where clicks and models are kept. Otherwise NAME-fewclick, here.")
@@ -39,7 +39,7 @@ def label(
     if prior:
         from fewclick.field.stored import read_prior
 
-        read_prior(prior)
+        read_prior(prior)  # a bad one is refused now, and not at the export
     workspace = Workspace(Project(scans or (), project, units, up), prior, steps)  # starts to read the first scan
     try:
         from fewclick.app.server import Server, listen
