@@ -1,3 +1,4 @@
+import mimetypes
 import socket
 
 import pytest
@@ -53,9 +54,18 @@ def test_a_tunnel_may_have_another_port(client):
     headers = {"host": "localhost:9000", "origin": "http://localhost:9000"}
     page = client.get("/?token=secret", headers=headers)
     assert 'src="secret/main.js"' in page.text and "default-src 'self'" in page.headers["content-security-policy"]
-    assert client.get("/secret/main.js", headers=headers).headers["content-type"].startswith("text/javascript")
     assert client.post("/secret/call/edit", json=ADD, headers=headers).status_code == 200
     assert classes_of(client) == ["ground"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("main.js", "text/javascript"), ("styles/base.css", "text/css"), ("icon.svg", "image/svg+xml")]
+)
+def test_files_get_their_types_whatever_the_system_says(client, monkeypatch, name, kind):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, name[name.index(".") :], "text/plain")  # as some Windows registries do
+    assert mimetypes.guess_type(name)[0] == "text/plain"
+    assert client.get(f"/secret/{name}").headers["content-type"].startswith(kind)
 
 
 @pytest.mark.parametrize("name", ["..%2Froutes.py", "%2E%2E/routes.py", "..%5Croutes.py", "viewer", "clicks.csv"])

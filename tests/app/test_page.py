@@ -97,6 +97,7 @@ def test_the_whole_journey(label, visit, site):
     tab.until("state.jobs.train.state === 'done' && state.preview.network")
     page.click("#export")
     expect(page.locator("#export-model")).to_contain_text("the trained network")
+    expect(page.locator("#export-codes")).to_contain_text("2 for ground, 5 for vegetation, 6 for building")
     page.click("#export-start")
     tab.until("state.jobs.export && state.jobs.export.state !== 'running'")
     expect(page.locator("#export-job")).to_contain_text("Wrote 1 labelled scan")
@@ -155,6 +156,21 @@ def test_a_click_is_on_the_very_point_that_shows_and_can_be_changed(label, visit
     tab.page.click("[title=Display]")
     tab.page.select_option("#up", "y")
     tab.until("stage.about && stage.about.high[2] - stage.about.low[2] > 19 && state.clicks.length === 3")
+
+
+def test_classes_can_be_named_one_by_one_between_clicks(label, visit, masts):
+    command = label(masts.path)
+    tab = visit(command.address)
+    pixels = tab.project(masts.xyz[-9:])[0]
+    add_classes(tab, "mast")
+    for pixel in pixels[:3]:
+        tab.click(pixel)
+    tab.saved()
+    tab.page.click("#suggestions >> text=other")
+    tab.saved()
+    tab.click(pixels[3])
+    tab.saved()
+    assert [name for _, name in command.clicks()] == ["mast"] * 3 + ["other"]
 
 
 def test_a_reload_a_second_tab_a_lost_connection_and_a_kill_lose_nothing(label, visit, masts, tmp_path):

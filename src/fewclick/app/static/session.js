@@ -3,6 +3,8 @@
 import { Outbox } from "./outbox.js";
 import { CallError, call, pause, uniqueWord } from "./server.js";
 
+const CLICKS_OF_A_BEGINNER = 15;
+
 /** @param {Vec | null} [a] @param {Vec | null} [b] */
 export function samePlace(a, b) {
   return Boolean(a && b && a.every((value, axis) => value === b[axis]));
@@ -38,6 +40,8 @@ export class Session {
   #poll = new AbortController();
   #tab;
   #questions = 0;
+  /** The name of a class that is being added, and is to be chosen when it arrives. */
+  #awaited = "";
 
   static async begin() {
     const tab = uniqueWord();
@@ -69,6 +73,8 @@ export class Session {
   changed() {
     const { classes, version } = this.state;
     this.outbox.shownBy(version);
+    const arrived = classes.find((own) => own.name === this.#awaited);
+    if (arrived) [this.code, this.#awaited] = [arrived.code, ""];
     if (!this.classOf(this.code)) this.code = classes[0]?.code ?? null;
     for (const code of this.hidden) if (!this.classOf(code)) this.hidden.delete(code);
     for (const listener of this.#listeners) listener();
@@ -87,6 +93,11 @@ export class Session {
 
   get canLearn() {
     return this.state.classes.filter((own) => own.clicks).length > 1;
+  }
+
+  /** Whether hints and suggested classes are still of use. */
+  get isBeginning() {
+    return !this.canLearn || this.state.classes.reduce((total, own) => total + own.clicks, 0) < CLICKS_OF_A_BEGINNER;
   }
 
   /** This scan's clicks, as they will be once every edit is saved. @returns {Marker[]} */
@@ -145,6 +156,7 @@ export class Session {
 
   /** Answers the question, or changes the chosen click, or else is the class of the next clicks. @param {number} code */
   choose(code) {
+    this.#awaited = "";
     if (this.question) {
       const { scan, row, at } = this.question;
       this.edit({ kind: "label", scan, row, at, code });
@@ -158,6 +170,8 @@ export class Session {
   /** @param {string} text Names, with commas between them. */
   async addClasses(text) {
     const names = text.split(",").filter((name) => name.trim());
+    // Whoever has begun to click adds a class in order to click it next.
+    if (names.length && this.classOf(this.code)?.clicks) this.#awaited = names[0].trim().replace(/\s+/g, " ");
     await Promise.all(names.map((name) => this.edit({ kind: "add_class", name })));
   }
 
@@ -165,10 +179,9 @@ export class Session {
   travel(kind) {
     const waiting = this.outbox.letters.length > 0;
     if (waiting || this.state[kind]) this.edit({ kind });
-    if (!waiting)
-      this.tell(
-        this.state[kind] ? `${kind === "undo" ? "Undid" : "Redid"} ${this.state[kind]}.` : `Nothing to ${kind}.`,
-      );
+    if (waiting) return;
+    const verb = kind === "undo" ? "Undid" : "Redid";
+    this.tell(this.state[kind] ? `${verb} ${this.state[kind]}.` : `Nothing to ${kind}.`);
   }
 
   /** @param {number | null} code */

@@ -4,7 +4,6 @@ import { byId, counted, fill, iconButton, keyOfClass, make, setIcon, setText, ty
 
 const OUTDOORS = ["ground", "vegetation", "building", "water", "car", "power line", "other"];
 const INDOORS = ["floor", "wall", "ceiling", "door", "window", "table", "chair", "other"];
-const CLICKS_WITHOUT_SUGGESTIONS = 3;
 
 /** @typedef {import("../session.js").Session} Session */
 
@@ -127,8 +126,7 @@ export function classesPanel(session, stage) {
       const title = `${kind === "undo" ? "Undo" : "Redo"} ${session.state[kind]}`.trim();
       Object.assign(byId(kind), { disabled: !session.state[kind], title });
     }
-    const begun = classes.some((own) => own.clicks >= CLICKS_WITHOUT_SUGGESTIONS);
-    const usual = !stage.about || begun ? [] : isRoom(stage.about) ? INDOORS : OUTDOORS;
+    const usual = stage.about && session.isBeginning ? usualClasses(stage.about) : [];
     const names = usual.filter((name) => !classes.some((own) => own.name.toLowerCase() === name));
     fill(byId("suggestions"), names, () =>
       names.map((name) => make("button", { onclick: () => session.addClasses(name) }, `+ ${name}`)),
@@ -137,6 +135,7 @@ export function classesPanel(session, stage) {
 }
 
 /** @param {About} about */
-function isRoom({ low, high, ceiling }) {
-  return ceiling !== null || (high[2] - low[2] < 5 && Math.hypot(high[0] - low[0], high[1] - low[1]) < 25);
+function usualClasses({ low, high, ceiling }) {
+  const isSmall = high[2] - low[2] < 5 && Math.hypot(high[0] - low[0], high[1] - low[1]) < 25;
+  return ceiling !== null || isSmall ? INDOORS : OUTDOORS;
 }

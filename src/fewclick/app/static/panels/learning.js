@@ -32,7 +32,7 @@ export function learningPanel(session, stage) {
   };
 
   session.listen(() => {
-    const { jobs, scans, trained, preview } = session.state;
+    const { jobs, preview } = session.state;
     const [mood, text] = progressOf(session);
     byId("progress").dataset.mood = mood;
     setText(byId("progress"), text);
@@ -44,15 +44,22 @@ export function learningPanel(session, stage) {
       typed(name, HTMLButtonElement).disabled = !session.canLearn || jobs[name]?.state === "running";
     }
     for (const show of cards) show();
-    const what = scans.length > 1 ? `each of the ${counted(scans.length, "scan")}` : "the scan";
-    const model = trained?.fits
-      ? `It uses the trained network${trained.current ? "" : ", with all the clicks that you have made since"}.`
-      : `It uses the quick model of the preview. Train${trained ? " again" : ""} first for the best result.`;
-    setText(byId("export-what"), `Writes a copy of ${what}, with every point's class and nothing else changed, to:`);
-    setText(byId("export-folder"), session.state.export_folder);
-    byId("export-prior").hidden = !session.state.has_prior;
-    setText(byId("export-model"), model);
+    describeExport(session.state);
   });
+}
+
+/** @param {State} state */
+function describeExport({ scans, classes, trained, export_folder, has_prior }) {
+  const what = scans.length > 1 ? `each of the ${counted(scans.length, "scan")}` : "the scan";
+  const codes = classes.filter((own) => own.clicks).map((own) => `${own.code} for ${own.name}`);
+  const model = trained?.fits
+    ? `It uses the trained network${trained.current ? "" : ", with all the clicks that you have made since"}.`
+    : `It uses the quick model of the preview. Train${trained ? " again" : ""} first for the best result.`;
+  setText(byId("export-what"), `Writes a copy of ${what}, with every point's class and nothing else changed, to:`);
+  setText(byId("export-folder"), export_folder);
+  setText(byId("export-codes"), `The codes are ${codes.join(", ")}. The pencil beside a class changes its code.`);
+  setText(byId("export-model"), model);
+  byId("export-prior").hidden = !has_prior;
 }
 
 /** @param {Session} session @returns {["good" | "busy" | "bad" | "", string]} */

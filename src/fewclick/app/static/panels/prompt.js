@@ -2,8 +2,6 @@
 
 import { byId, colourDot, counted, fill, keyOfClass, make } from "./dom.js";
 
-const CLICKS_WITHOUT_HINTS = 15;
-
 /** @typedef {import("../session.js").Session} Session */
 
 /** @param {Session} session @param {import("../stage.js").Stage} stage */
@@ -53,14 +51,12 @@ function questionCard(session) {
 /** @param {Session} session @param {Marker} marker */
 function clickCard(session, marker) {
   const likely = session.classOf(marker.likely);
-  const trouble = marker.missed
-    ? [", but hits no point."]
-    : likely
-      ? [", but looks like ", ...named(likely), "."]
-      : ["."];
-  const advice = likely || marker.missed ? "" : " A number key changes it; drag to move it.";
+  /** @type {(Node | string)[]} */
+  let remark = [". Choose another class to change it, or drag it."];
+  if (marker.missed) remark = [", but hits no point."];
+  else if (likely) remark = [", but looks like ", ...named(likely), "."];
   return [
-    make("p", {}, "This click is ", ...named(session.classOf(marker.code)), ...trouble, advice),
+    make("p", {}, "This click is ", ...named(session.classOf(marker.code)), ...remark),
     ...(likely ? [keyButton("Change it", "Enter", () => session.changeClick(marker, likely.code), "")] : []),
     keyButton("Delete", "Del", () => session.changeClick(marker, null), ""),
     keyButton("Keep", "Esc", () => session.set({ selected: null })),
@@ -86,7 +82,7 @@ function hint(session) {
   if (!own) return line("Start by naming your classes, on the left. Drag to turn, right-drag to pan, scroll to zoom.");
   if (!own.clicks) return line("Click a point that is ", ...named(own), ".");
   if (classes.length < 2) return line("Now add a second class, on the left.");
-  if (classes.reduce((total, other) => total + other.clicks, 0) >= CLICKS_WITHOUT_HINTS) return [];
+  if (!session.isBeginning) return [];
   if (keyOfClass(next))
     return line("Press ", make("kbd", {}, keyOfClass(next)), " for ", ...named(classes[next]), ", and click some.");
   return line("Click where the colours are wrong, or press ", make("kbd", {}, "N"), " to be asked.");

@@ -105,20 +105,10 @@ export function shortcutsPanel(session, stage) {
 
   addEventListener("keydown", (event) => {
     if (isForAControl(event)) return;
-    // AltGr, which some keyboards need for brackets, arrives as Ctrl and Alt.
-    const command = (event.ctrlKey && !event.altKey) || event.metaKey;
-    const key = `${command ? "command " : ""}${command && event.shiftKey ? "shift " : ""}${event.key.toLowerCase()}`;
-    // By place too, for keyboards whose top row needs Shift to give digits.
-    const digit =
-      command || event.altKey
-        ? undefined
-        : (/^\d$/.exec(key) ?? (event.shiftKey ? null : /(?<=^Digit)\d/.exec(event.code)))?.[0];
-    const own = digit && session.state.classes[(Number(digit) + 9) % 10];
-    const action = own
-      ? () => session.choose(own.code)
-      : event.altKey && /^(arrow|[a-z]$)/.test(key)
-        ? null
-        : actions[key];
+    const key = keyOf(event);
+    const own = session.state.classes[classPlaceOf(event)];
+    const isTheBrowsers = event.altKey && /^(arrow|[a-z]$)/.test(key);
+    const action = own ? () => session.choose(own.code) : !isTheBrowsers && actions[key];
     if (!action) return;
     event.preventDefault();
     if (!(event.repeat && (own || key === "enter" || key === "n"))) action();
@@ -130,6 +120,26 @@ export function shortcutsPanel(session, stage) {
     box.addEventListener("toggle", () => box.matches("[open], :popover-open") || releaseButton());
   }
   addEventListener("click", (event) => event.detail && !document.querySelector("dialog[open]") && releaseButton());
+}
+
+/** AltGr, which some keyboards need for brackets, arrives as Ctrl and Alt. @param {KeyboardEvent} event */
+function holdsCommand(event) {
+  return (event.ctrlKey && !event.altKey) || event.metaKey;
+}
+
+/** As the table of shortcuts names it. @param {KeyboardEvent} event */
+function keyOf(event) {
+  const key = event.key.toLowerCase();
+  return holdsCommand(event) ? `command ${event.shiftKey ? "shift " : ""}${key}` : key;
+}
+
+/** The place in the list of classes that a number key stands for, or −1. @param {KeyboardEvent} event */
+function classPlaceOf(event) {
+  if (holdsCommand(event) || event.altKey) return -1;
+  // By place too, for keyboards whose top row needs Shift to give digits.
+  const byPlace = event.shiftKey ? null : /^Digit(\d)$/.exec(event.code);
+  const digit = (/^(\d)$/.exec(event.key) ?? byPlace)?.[1];
+  return digit ? (Number(digit) + 9) % 10 : -1;
 }
 
 function releaseButton() {
