@@ -15,16 +15,17 @@ def check_against_twin(lanes):
 
     torch.manual_seed(0)
     # Every panel width, several panels, and every height of tile.
-    for vectors, inputs in enumerate([31, 1, 3, 17, 48, 15, 23, 130, 13], start=1):
+    for vectors, inputs in enumerate([31, 1, 2, 17, 48, 32, 23, 130, 8], start=1):
         for rows, outputs in ((1, vectors * lanes - 1), (230, vectors * lanes)):
             links = Links(torch.randint(-20, 40, (rows, 3), dtype=torch.int32).clamp(min=-1))
             x, weight, grad = torch.randn(40, inputs), torch.randn(3, inputs, outputs), torch.randn(rows, outputs)
             expected = reference.convolve(x, weight.requires_grad_(), links, grad)
             expected.backward(grad)
+            weight_grad, weight = weight.grad, weight.detach()
             for found, twin in (
                 (cpu.convolve(x, weight, links, False, grad), expected),
                 (cpu.convolve(x, weight.flip(0).mT.contiguous().mT, links, True, grad), expected),
-                (cpu.weight_gradient(x, grad, links), weight.grad),
+                (cpu.weight_gradient(x, grad, links), weight_grad),
             ):
                 torch.testing.assert_close(found, twin, rtol=1e-4, atol=1e-4)
 
@@ -39,7 +40,7 @@ def check_aarch64():
     except RuntimeError:  # this llvmlite was built without it
         return
     for kernel in (convolution._convolve, convolution._correlate):
-        (source,) = kernel.inspect_llvm().values()
+        (source,) = kernel.__wrapped__.inspect_llvm().values()
         module = llvm.parse_assembly(source)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         for function in module.functions:

@@ -59,6 +59,13 @@ class Emitter:
     def store(self, vector: Value, pointer: Value) -> None:
         self.builder.store(vector, self.builder.bitcast(pointer, vector.type.as_pointer()), align=4)
 
+    def prefetch(self, pointer: Value) -> None:
+        flag, address = ir.IntType(32), self.builder.bitcast(pointer, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        to_read, into_every_cache, as_data = flag(0), flag(3), flag(1)
+        function = self.builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        self.builder.call(function, [address, to_read, into_every_cache, as_data])
+
     def splat(self, scalar: Value, lanes: int = LANES) -> Value:
         first = self.builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, ir.IntType(32)(0))
         return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))

@@ -8,34 +8,19 @@ from torch.autograd.function import once_differentiable
 
 from fewclick.core.backend import Backend
 from fewclick.sparse import cpu, plain, reference
+from fewclick.sparse.cpu.norm import Scaling, affine_relu, moments, norm_gradients
 from fewclick.sparse.devices import uses_triton
 from fewclick.sparse.topology import ConvMap, Links, Neighbours
 
 
 class ConvKernels(Protocol):
-    """Kernels are functions of contiguous tensors, which know nothing of autograd."""
+    """Kernels are functions of contiguous tensors, which are called with autograd off."""
 
     def convolve(self, x: Tensor, weight: Tensor, links: Links, mirrored: bool, residual: Tensor | None) -> Tensor:
         """residual + Σk x[table[:, k]] @ weight[k], reading `weight` (any strides) from its end if `mirrored`."""
 
     def weight_gradient(self, x: Tensor, grad: Tensor, links: Links) -> Tensor:
         """For each offset k, x[table[:, k]].T @ grad."""
-
-
-class NormKernels(Protocol):
-    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Each column's mean and biased variance."""
-
-    def affine_relu(self, x: Tensor, mean: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
-        """relu((x − mean) · gain + shift)."""
-
-    def relu_sums(self, x: Tensor, out: Tensor, grad: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-        """Column sums of g and of g · (x − mean), where g = grad · (out > 0)."""
-
-    def norm_gradient(
-        self, x: Tensor, out: Tensor, grad: Tensor, mean: Tensor, gain: Tensor, slope: Tensor, level: Tensor
-    ) -> Tensor:
-        """(grad · (out > 0) − (x − mean) · slope − level) · gain."""
 
 
 class GatherKernels(Protocol):
@@ -88,8 +73,7 @@ def norm_relu(x: Tensor, norm: torch.nn.BatchNorm1d, backend: Backend) -> Tensor
     settings = norm.weight, norm.bias, norm.running_mean, norm.running_var, momentum, norm.eps
     if _family(backend, x) != "cpu":  # on a GPU, torch's own kernels suit this layout
         return reference.norm_relu(x, *settings)
-    kernels: NormKernels = cpu
-    return _apply(_NormRelu, kernels, x.contiguous(), *settings)
+    return _apply(_NormRelu, x.contiguous(), *settings)
 
 
 def _momentum(norm: torch.nn.BatchNorm1d) -> float:
@@ -147,7 +131,6 @@ class _NormRelu(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        kernels: NormKernels,
         x: Tensor,
         scale: Tensor,
         shift: Tensor,
@@ -156,28 +139,24 @@ class _NormRelu(torch.autograd.Function):
         momentum: float | None,
         eps: float,
     ) -> Tensor:
+        usual_mean, usual_variance, rows = running_mean.numpy(), running_variance.numpy(), x.shape[0]
         if momentum is None:
-            mean, variance = running_mean.clone(), running_variance
+            mean, variance = usual_mean.copy(), usual_variance
         else:
-            mean, variance = kernels.moments(x)
-            running_mean.lerp_(mean, momentum)
-            running_variance.lerp_(variance * (len(x) / (len(x) - 1)), momentum)
-        sharpness = torch.rsqrt(variance + eps)
-        gain = scale * sharpness
-        out = kernels.affine_relu(x, mean, gain, shift)
-        ctx.save_for_backward(x, out, mean, sharpness, gain)
-        ctx.kernels, ctx.row_share = kernels, 0 if momentum is None else 1 / len(x)
+            mean, variance = moments(x)
+            usual_mean += momentum * (mean - usual_mean)
+            usual_variance += momentum * (variance * (rows / (rows - 1)) - usual_variance)
+        sharpness = (variance + eps) ** -0.5
+        ctx.scaling = Scaling(mean, scale.numpy() * sharpness, shift.numpy(), sharpness)
+        ctx.of_batch, out = momentum is not None, affine_relu(x, ctx.scaling)
+        ctx.save_for_backward(x, out)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, out, mean, sharpness, gain), grad = ctx.saved_tensors, grad.contiguous()
-        grad_shift, centred = ctx.kernels.relu_sums(x, out, grad, mean)
-        grad_scale = centred * sharpness
-        slope, level = grad_scale * sharpness * ctx.row_share, grad_shift * ctx.row_share
-        grad_x = ctx.kernels.norm_gradient(x, out, grad, mean, gain, slope, level)
-        return None, grad_x, grad_scale, grad_shift, None, None, None, None
+        x, out = ctx.saved_tensors
+        return *norm_gradients(x, out, grad.contiguous(), ctx.scaling, ctx.of_batch), None, None, None, None
 
 
 class _GatherSum(torch.autograd.Function):

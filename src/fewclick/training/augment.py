@@ -53,10 +53,13 @@ class Augmentation:
     def perturb(self, features: Tensor, sizes: list[int], rng: np.random.Generator) -> Tensor:
         """The standardised `features` of crops of these `sizes`."""
         shape = len(sizes), features.shape[1]
-        crop = torch.repeat_interleave(_beside(features, np.array(sizes)), output_size=len(features))
         shift = self.feature_shift * rng.standard_normal(shape, np.float32)
         gain = (rng.random(shape) >= self.feature_dropout) / np.float32(1 - self.feature_dropout)
-        return (features + to_device(shift, features.device)[crop]) * to_device(gain, features.device)[crop]
+        shifts, gains = to_device(np.stack([shift * gain, gain]), features.device)
+        perturbed = torch.empty_like(features)
+        for crop, (own, out) in enumerate(zip(features.split(sizes), perturbed.split(sizes), strict=True)):
+            torch.addcmul(shifts[crop], own, gains[crop], out=out)
+        return perturbed
 
 
 def _beside(xyz: Points, values: Floats) -> Any:

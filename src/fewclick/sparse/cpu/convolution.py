@@ -13,11 +13,12 @@ from torch import Tensor
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.jit import prange, thread_count, threaded
 from fewclick.geometry.simd import LANES
-from fewclick.sparse.cpu.tiles import PANEL, correlate_pairs, multiply_pairs
+from fewclick.sparse.cpu.tiles import PAIRS_AHEAD, correlate_pairs, multiply_pairs
 from fewclick.sparse.topology import Links
 
 _MOST_BLOCK_ROWS = 512
 _PAIRS_IN_CACHE = 96
+_NO_RESIDUAL = np.empty((0, 0), np.float32)
 
 
 class _Pairs(NamedTuple):
@@ -26,17 +27,16 @@ class _Pairs(NamedTuple):
     pairs: Ints
     bounds: Ints
     block_rows: int
+    threads: int
 
 
 def _pair_up(table: Tensor) -> _Pairs:
-    rows, threads = len(table), thread_count()
+    (rows, offsets), threads = table.shape, thread_count()
     blocks = max(1, -(-rows // (_MOST_BLOCK_ROWS * threads))) * threads
-    block_rows = -(-rows // blocks)
-    plan = _Pairs(
-        np.empty((table.numel() + blocks, 2), np.int32), np.empty((blocks, table.shape[1] + 1), np.int64), block_rows
-    )
-    _fill_pairs(table.numpy(), *plan)
-    return plan
+    pairs = np.empty((rows * offsets + blocks + PAIRS_AHEAD, 2), np.int32)
+    bounds, block_rows = np.empty((blocks, offsets + 1), np.int64), -(-rows // blocks)
+    _fill_pairs(table.numpy(), pairs, bounds, block_rows)
+    return _Pairs(pairs, bounds, block_rows, threads)
 
 
 def _whole_vectors(channels: int) -> int:
@@ -44,21 +44,16 @@ def _whole_vectors(channels: int) -> int:
 
 
 def _widen(x: Tensor) -> Floats:
-    extra = _whole_vectors(x.shape[1]) - x.shape[1]
-    return (torch.nn.functional.pad(x, (0, extra)) if extra else x).detach().numpy()
+    """Contiguous, with zeros added to make the last axis whole vectors."""
+    extra = -x.shape[-1] % LANES
+    return (torch.nn.functional.pad(x, (0, extra)) if extra else x).contiguous().numpy()
 
 
 def convolve(x: Tensor, weight: Tensor, links: Links, mirrored: bool, residual: Tensor | None) -> Tensor:
-    offsets, inputs, outputs = weight.shape
-    packed, out = (
-        x.new_empty(offsets, inputs * _whole_vectors(outputs)),
-        x.new_empty(len(links.table), _whole_vectors(outputs)),
-    )
-    transposed = not weight.is_contiguous()
-    stored = (weight.mT if transposed else weight).detach().contiguous().numpy()
-    _pack(stored, transposed, mirrored, packed.numpy())
-    initial = np.empty((0, 0), np.float32) if residual is None else _widen(residual)
-    _convolve(x.detach().numpy(), packed.numpy(), initial, out.numpy(), *links.plan(_pair_up), thread_count())
+    outputs = weight.shape[2]
+    out = x.new_empty(links.table.shape[0], _whole_vectors(outputs))
+    initial = _NO_RESIDUAL if residual is None else _widen(residual)
+    _convolve(x.numpy(), _widen(weight), mirrored, initial, out.numpy(), *links.plan(_pair_up))
     return out if out.shape[1] == outputs else out[:, :outputs].contiguous()
 
 
@@ -66,12 +61,15 @@ def weight_gradient(x: Tensor, grad: Tensor, links: Links) -> Tensor:
     # Either operand can fill the vector lanes; take the one that leaves fewer of them empty.
     swap = grad.shape[1] * _whole_vectors(x.shape[1]) < x.shape[1] * _whole_vectors(grad.shape[1])
     scalars, vectors = (grad, x) if swap else (x, grad)
-    shape, threads = (links.table.shape[1], scalars.shape[1], _whole_vectors(vectors.shape[1])), thread_count()
+    pairs, bounds, _, threads = links.plan(_pair_up)
+    shape = links.table.shape[1], scalars.shape[1], _whole_vectors(vectors.shape[1])
     # With many voxels each thread sums its own blocks; with few, copies of the weight would cost more than the sums.
-    sums = x.new_empty(threads if len(grad) * 4 > threads * shape[0] * shape[1] else 1, *shape)
-    pairs, bounds, _ = links.plan(_pair_up)
-    _correlate(scalars.detach().numpy(), _widen(vectors), sums.numpy(), pairs, bounds, int(swap), threads)
-    total = (sums.sum(dim=0) if len(sums) > 1 else sums[0])[:, :, : vectors.shape[1]]
+    copies = threads if grad.shape[0] * 4 > threads * shape[0] * shape[1] else 1
+    sums = x.new_empty(copies, *shape)
+    _correlate(scalars.numpy(), _widen(vectors), sums.numpy(), pairs, bounds, int(swap), threads)
+    total = sums.sum(dim=0) if copies > 1 else sums[0]
+    if shape[2] != vectors.shape[1]:
+        total = total[:, :, : vectors.shape[1]]
     return total.mT if swap else total
 
 
@@ -91,30 +89,10 @@ def _fill_pairs(table: Ints, pairs: Ints, bounds: Ints, block_rows: int) -> None
 
 
 @threaded
-def _pack(weight: Floats, transposed: bool, mirrored: bool, packed: Floats) -> None:
-    """Lay each offset's matrix out panel by panel, padded with zeros to whole vectors."""
-    inputs, outputs = (weight.shape[2], weight.shape[1]) if transposed else (weight.shape[1], weight.shape[2])
-    padded = packed.shape[1] // inputs
-    for offset in prange(len(weight)):
-        matrix = weight[len(weight) - 1 - np.int64(offset) if mirrored else np.int64(offset)]
-        for column in range(0, padded, PANEL):
-            width, filled = min(PANEL, padded - column), min(PANEL, outputs - column)
-            for channel in range(inputs):
-                row = packed[offset, column * inputs + channel * width :]
-                if transposed:
-                    for lane in range(filled):
-                        row[lane] = matrix[np.uint64(column + lane), channel]
-                else:
-                    for lane in range(filled):
-                        row[lane] = matrix[channel, np.uint64(column + lane)]
-                for lane in range(filled, width):
-                    row[lane] = 0
-
-
-@threaded
 def _convolve(
-    x: Floats, packed: Floats, initial: Floats, out: Floats, pairs: Ints, bounds: Ints, block_rows: int, threads: int
-) -> None:
+    x: Floats, weight: Floats, mirrored: bool, initial: Floats, out: Floats,
+    pairs: Ints, bounds: Ints, block_rows: int, threads: int,
+) -> None:  # fmt: skip
     width, flat_initial, flat_out = out.shape[1], initial.reshape(-1), out.reshape(-1)
     for thread in prange(threads):
         for block in range(thread, len(bounds), threads):
@@ -126,10 +104,9 @@ def _convolve(
             else:
                 for at in range(len(own)):
                     own[at] = 0
-            for offset in range(len(packed)):
-                start, stop = bounds[block, offset], bounds[block, offset + 1]
-                for column in range(0, width, PANEL):
-                    multiply_pairs((x, packed, out, pairs, offset, start, stop, column))
+            for offset in range(len(weight)):
+                matrix = weight[len(weight) - 1 - offset if mirrored else offset]
+                multiply_pairs((x, matrix, out, pairs, bounds[block, offset], bounds[block, offset + 1]))
 
 
 @threaded
@@ -146,6 +123,4 @@ def _correlate(x: Floats, grad: Floats, sums: Floats, pairs: Ints, bounds: Ints,
             for offset in range(first_offset, offsets, offset_step):
                 out, last = sums[copy, offset], bounds[block, offset + 1]
                 for start in range(bounds[block, offset], last, _PAIRS_IN_CACHE):
-                    stop = min(start + _PAIRS_IN_CACHE, last)
-                    for column in range(0, grad.shape[1], PANEL):
-                        correlate_pairs((x, grad, out, pairs, side, start, stop, column))
+                    correlate_pairs((x, grad, out, pairs, side, start, min(start + _PAIRS_IN_CACHE, last)))

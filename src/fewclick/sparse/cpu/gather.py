@@ -13,14 +13,14 @@ _MOST_COPIES = 8
 
 def gather_sum(values: Tensor, links: Links, weights: Tensor) -> Tensor:
     out = torch.empty_like(values)
-    _gather(values.detach().numpy(), links.table.numpy(), weights.numpy(), out.numpy())
+    _gather(values.numpy(), links.table.numpy(), weights.numpy(), out.numpy())
     return out
 
 
 def scatter_sum(grad: Tensor, links: Links, weights: Tensor) -> Tensor:
     # Each thread scatters into a copy of its own, which keeps the order of the sums fixed.
     copies = grad.new_zeros(min(thread_count(), _MOST_COPIES), *grad.shape)
-    _scatter(grad.detach().numpy(), links.table.numpy(), weights.numpy(), copies.numpy())
+    _scatter(grad.numpy(), links.table.numpy(), weights.numpy(), copies.numpy())
     return copies.sum(dim=0)
 
 

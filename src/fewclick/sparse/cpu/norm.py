@@ -1,8 +1,10 @@
 """Batch normalisation and ReLU in two passes each way.
 
-A row of 16 channels is too short a loop to vectorise, so the kernels walk the flattened matrix in runs of 32 rows,
-beside per-channel values repeated 32 times.
+A row of 16 channels is too short a loop to vectorise, so the kernels walk the flattened matrix in runs of several
+rows, beside per-channel values repeated as often. Those values are NumPy's, whose small sums cost less than torch's.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,44 +13,49 @@ from torch import Tensor
 from fewclick.core.arrays import Floats
 from fewclick.geometry.jit import inner, prange, thread_count, threaded
 
-_RUN_ROWS = 32
+_RUN_VALUES = 512
 _RUNS_IN_FLOAT32 = 64  # longer sums continue in float64
 
 
-def _flat(*tensors: Tensor) -> list[Floats]:
-    return [tensor.detach().numpy().reshape(-1) for tensor in tensors]
+class Scaling(NamedTuple):
+    """relu((x − mean) · gain + shift), where gain is the learned scale times `sharpness`."""
+
+    mean: Floats
+    gain: Floats
+    shift: Floats
+    sharpness: Floats
 
 
-def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+def moments(x: Tensor) -> tuple[Floats, Floats]:
+    """Each column's mean and biased variance."""
     # Sums are taken about the first row, so that a large mean does not swamp a small variance.
-    first_row, about = x[0].detach(), torch.from_numpy(_column_sums(False, thread_count(), *_flat(x, x, x, x[0])))
-    mean, square = about / len(x)
-    return (mean + first_row).float(), (square - mean * mean).clamp_(min=0).float()
+    rows = x.numpy()
+    flat = rows.ravel()
+    mean, square = _column_sums(False, thread_count(), flat, flat, flat, rows[0]) / len(rows)
+    return (mean + rows[0]).astype(np.float32), np.maximum(square - mean * mean, 0).astype(np.float32)
 
 
-def relu_sums(x: Tensor, out: Tensor, grad: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-    plain, centred = torch.from_numpy(_column_sums(True, thread_count(), *_flat(x, out, grad, mean)).astype(np.float32))
-    return plain, centred
-
-
-def affine_relu(x: Tensor, mean: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+def affine_relu(x: Tensor, scaling: Scaling) -> Tensor:
     out = torch.empty_like(x)
-    _affine_relu(*_flat(x, mean, gain, shift, out))
+    _affine_relu(x.numpy().ravel(), scaling.mean, scaling.gain, scaling.shift, out.numpy().ravel())
     return out
 
 
-def norm_gradient(
-    x: Tensor, out: Tensor, grad: Tensor, mean: Tensor, gain: Tensor, slope: Tensor, level: Tensor
-) -> Tensor:
-    grad_x = torch.empty_like(x)
-    _norm_gradient(*_flat(x, out, grad, mean, gain, slope, level, grad_x))
-    return grad_x
+def norm_gradients(x: Tensor, out: Tensor, grad: Tensor, scaling: Scaling, of_batch: bool) -> tuple[Tensor, ...]:
+    """Of x, the scale and the shift. With `of_batch`, the mean and sharpness are x's own, and so move with it."""
+    flat = x.numpy().ravel(), out.numpy().ravel(), grad.numpy().ravel()
+    grad_shift, centred = _column_sums(True, thread_count(), *flat, scaling.mean).astype(np.float32)
+    grad_scale, row_share = centred * scaling.sharpness, 1 / x.shape[0] if of_batch else 0
+    slope, level, grad_x = grad_scale * scaling.sharpness * row_share, grad_shift * row_share, torch.empty_like(x)
+    _norm_gradient(*flat, scaling.mean, scaling.gain, slope, level, grad_x.numpy().ravel())
+    return grad_x, torch.from_numpy(grad_scale), torch.from_numpy(grad_shift)
 
 
 @inner
 def _repeated(values: Floats) -> Floats:
-    run = np.empty(_RUN_ROWS * len(values), np.float32)
-    for row in range(_RUN_ROWS):
+    rows = 8 * (_RUN_VALUES // 8 // len(values) + 1)
+    run = np.empty(rows * len(values), np.float32)
+    for row in range(rows):
         for channel in range(len(values)):
             run[np.uint64(row * len(values) + channel)] = values[channel]
     return run
@@ -85,7 +92,7 @@ def _column_sums(of_grad: bool, threads: int, x: Floats, out: Floats, grad: Floa
     sums = np.zeros((2, len(centre)))
     for thread in range(threads):
         for kind in range(2):
-            for row in range(_RUN_ROWS):
+            for row in range(run // len(centre)):
                 for channel in range(len(centre)):
                     sums[kind, channel] += totals[thread, kind, np.uint64(row * len(centre) + channel)]
     return sums

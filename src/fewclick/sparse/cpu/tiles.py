@@ -11,6 +11,8 @@ from fewclick.geometry.simd import INDEX, LANES, REGISTERS, Emitter, Value, emit
 PANEL_VECTORS = 4 if REGISTERS >= 32 else 2
 PANEL = PANEL_VECTORS * LANES
 _MOST_PAIR_ROWS = 8  # each needs a general register for its address
+PAIRS_AHEAD = 2 * _MOST_PAIR_ROWS
+"""`multiply_pairs` reads this far past its last pair, to prefetch. Any address is safe for that."""
 
 
 def _rows_that_fit(vectors: int) -> int:
@@ -40,54 +42,51 @@ def _accumulate(
             e.store(b.load(total), place)
 
 
-def _for_panel_width(e: Emitter, out: Value, column: Value, emit: Callable[[int], None]) -> None:
-    width = e.least(e.builder.sub(e.size(out, 1), column), INDEX(PANEL))
-    for vectors in range(1, PANEL_VECTORS + 1):
-        with e.when(width, "==", vectors * LANES):
-            emit(vectors)
+def _for_panels(e: Emitter, out: Value, emit: Callable[[int, Value, Value], None]) -> None:
+    """`emit(vectors, start, stop)` for the columns of all whole panels, and then for a narrower last one."""
+    width = e.size(out, 1)
+    rest = e.builder.srem(width, INDEX(PANEL))
+    whole = e.builder.sub(width, rest)
+    with e.when(whole, ">", 0):
+        emit(PANEL_VECTORS, INDEX(0), whole)
+    for vectors in range(1, PANEL_VECTORS):
+        with e.when(rest, "==", vectors * LANES):
+            emit(vectors, whole, width)
 
 
 @emitted
-def multiply_pairs(
-    e: Emitter,
-    x: Value,
-    packed: Value,
-    out: Value,
-    pairs: Value,
-    offset: Value,
-    start: Value,
-    stop: Value,
-    column: Value,
-) -> None:
-    """out[target, panel] += x[source] @ weight[offset, :, panel] for pairs[start:stop], whose targets all differ."""
-    b, channels = e.builder, e.size(x, 1)
-    panel = e.offset(e.row(packed, offset), b.mul(column, channels))
+def multiply_pairs(e: Emitter, x: Value, weight: Value, out: Value, pairs: Value, start: Value, stop: Value) -> None:
+    """out[target] += x[source] @ weight for pairs[start:stop], whose targets all differ."""
 
-    def emit(vectors: int) -> None:
+    def emit(vectors: int, first_column: Value, last_column: Value) -> None:
         rows = min(_rows_that_fit(vectors), _MOST_PAIR_ROWS)
         with e.loop(start, stop, rows) as (first, _):
             # A short last tile repeats its last pair, and so stores the same sum twice.
             tile = [e.row(pairs, e.least(e.plus(first, r), e.plus(stop, -1))) for r in range(rows)]
             inputs = [e.row(x, e.index(pair, 0)) for pair in tile]
-            _accumulate(
-                e,
-                [e.offset(e.row(out, e.index(pair, 1)), column) for pair in tile],
-                vectors,
-                (INDEX(0), channels),
-                lambda c: ([e.offset(row, c) for row in inputs], e.offset(panel, b.mul(c, INDEX(vectors * LANES)))),
-            )
+            outputs = [e.row(out, e.index(pair, 1)) for pair in tile]
+            for coming in range(rows, 2 * rows):
+                e.prefetch(e.row(x, e.index(e.row(pairs, e.plus(first, coming)), 0)))
+            with e.loop(first_column, last_column, PANEL) as (column, _):
+                _accumulate(
+                    e,
+                    [e.offset(row, column) for row in outputs],
+                    vectors,
+                    (INDEX(0), e.size(x, 1)),
+                    lambda c: ([e.offset(row, c) for row in inputs], e.offset(e.row(weight, c), column)),
+                )
 
-    _for_panel_width(e, out, column, emit)
+    _for_panels(e, out, emit)
 
 
 @emitted
 def correlate_pairs(
-    e: Emitter, x: Value, grad: Value, out: Value, pairs: Value, side: Value, start: Value, stop: Value, column: Value
+    e: Emitter, x: Value, grad: Value, out: Value, pairs: Value, side: Value, start: Value, stop: Value
 ) -> None:
-    """out[:, panel] += x[pairs[start:stop, side]].T @ grad[pairs[start:stop, 1 − side], panel]."""
+    """out += x[pairs[start:stop, side]].T @ grad[pairs[start:stop, 1 − side]]."""
     b, channels = e.builder, e.size(x, 1)
 
-    def emit_tile(vectors: int, rows: int, first: Value) -> None:
+    def emit_tile(vectors: int, rows: int, first: Value, column: Value) -> None:
         def operands(step: Value) -> tuple[list[Value], Value]:
             pair = e.row(pairs, step)
             inputs = e.offset(e.row(x, e.index(pair, side)), first)
@@ -97,12 +96,16 @@ def correlate_pairs(
         targets = [e.offset(e.row(out, e.plus(first, r)), column) for r in range(rows)]
         _accumulate(e, targets, vectors, (start, stop), operands)
 
-    def emit(vectors: int) -> None:
+    def emit(vectors: int, first_column: Value, last_column: Value) -> None:
+        heights = [rows for rows in (16, 8, 6, 4, 1) if rows <= _rows_that_fit(vectors)]
         done = INDEX(0)
-        for rows in (rows for rows in (16, 8, 6, 4, 2, 1) if rows <= _rows_that_fit(vectors)):
+        for rows in heights:
             whole = b.sub(channels, b.srem(b.sub(channels, done), INDEX(rows)))
-            with e.loop(done, whole, rows) as (first, _):
-                emit_tile(vectors, rows, first)
+            if rows == 6:  # two tiles of 4 beat one of 6 and a rest of 2, whose few sums wait on each other
+                whole = b.select(b.icmp_signed("==", e.plus(whole, 2), channels), e.plus(whole, -6), whole)
+                whole = b.select(b.icmp_signed("<", whole, done), done, whole)
+            with e.loop(done, whole, rows) as (first, _), e.loop(first_column, last_column, PANEL) as (column, _):
+                emit_tile(vectors, rows, first, column)
             done = whole
 
-    _for_panel_width(e, out, column, emit)
+    _for_panels(e, out, emit)
