@@ -12,3 +12,8 @@ def test_voxels_expand_to_points_and_unpredicted_points_keep_their_code():
     assert prediction.confidence.tolist() == [0.5, 0, 1]
     assert prediction.entropy.tolist() == pytest.approx([1, 0, 0])
     assert prediction.probabilities.tolist() == [[0.5, 0.5], [0, 0], [0, 1]]
+
+
+def test_one_class_has_no_entropy():
+    prediction = Prediction(Classes((2,), ("a",)), np.ones((1, 1)), np.array([0]), np.zeros(1, np.uint8))
+    assert prediction.entropy.tolist() == [0]

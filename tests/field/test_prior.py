@@ -118,6 +118,11 @@ def test_scene_types_from_scannets_files(tmp_path):
         read_scene_types(scans, tmp_path)
 
 
+def test_a_macs_decomposed_accents_find_their_row(tmp_path):
+    (tmp_path / "types.csv").write_text("scan,type\nentrée,Hall\n", "utf-8")
+    assert read_scene_types([Path("entre\u0301e.laz")], tmp_path / "types.csv") == ["Hall"]
+
+
 def test_scene_types_from_a_table(tmp_path):
     table = tmp_path / "types.csv"
     table.write_text("Scene type;Scan\nCafé;a\\one.LAZ\nHall;b/one\n;two.laz\n", "cp1252")

@@ -1,4 +1,5 @@
 import errno
+import os
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,36 @@ def test_check_writable_leaves_nothing_behind(tmp_path, old):
     check_writable(tmp_path / "new" / "deep" / "a.laz", [old])
     check_writable(old)
     assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")
+
+
+def test_a_closed_folder_is_refused_at_the_first_try(tmp_path, monkeypatch):
+    """On Windows `tempfile` takes a refusal for a name in use, and tries two billion others."""
+    tries = []
+
+    def refuse(*arguments, **named):
+        tries.append(arguments)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(os, "open", refuse)
+    with pytest.raises(InputError, match="Access is denied"):
+        check_writable(tmp_path / "a.laz")
+    assert len(tries) == 1
+
+
+def test_a_virus_scanners_brief_hold_is_waited_out(old, monkeypatch):
+    replace = Path.replace
+
+    def refuse_once(self, target):
+        monkeypatch.setattr(Path, "replace", replace)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", refuse_once)
+    with replacing(old) as partial:
+        partial.write_text("new")
+    assert old.read_text() == "new"
+
+
+@pytest.mark.parametrize("other", ["OUT/É.csv", "out/e\u0301.csv"])
+def test_files_yet_to_be_written_clash_in_any_case(tmp_path, other):
+    with pytest.raises(InputError, match="is an input"):
+        check_writable(tmp_path / "out/é.csv", [tmp_path / other])

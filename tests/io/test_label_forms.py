@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import fewclick
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
@@ -117,3 +118,11 @@ def test_a_folder_has_one_cloud_for_each_class(tmp_path):
     assert read_labels(tmp_path, tmp_path / "classes.csv").classes.codes == (0, 9)
     with pytest.raises(InputError, match=r"wall_1\.txt: unknown class"):
         read_labels(tmp_path, Classes((2,), ("ground",)))
+
+
+@pytest.mark.parametrize(("truth", "classes"), [([-1, 1, 2], Classes((0, 1, 2), tuple("abc"))), ([-1, 0, 2], None)])
+def test_unlabelled_truth_is_not_scored(tmp_path, truth, classes):
+    """Whether or not this one file has points of class 0."""
+    np.savez(tmp_path / "a.npz", xyz=XYZ[:3], label=truth)
+    said = Cloud(XYZ[:3], classification=np.array([1, 1, 2]))
+    assert fewclick.evaluate(said, tmp_path / "a.npz", classes).accuracy == 100

@@ -71,7 +71,7 @@ def test_cloudcompare_fields_are_known_and_ours_are_replaced(tmp_path, predict):
     assert (tmp_path / "b.ply").read_bytes() == expected.read_bytes()
 
 
-@pytest.mark.parametrize(("values", "codes"), [([-1, 2, 3], [0, 2, 3]), ([-100, 0, "nan"], [255, 0, 255])])
+@pytest.mark.parametrize(("values", "codes"), [([-1, 2, 3], [255, 2, 3]), ([-100, 0, "nan"], [255, 0, 255])])
 def test_negative_labels_are_no_class_and_are_kept(tmp_path, values, codes):
     cloud = read(path := text_ply(tmp_path / "a.ply", [*XYZ, "float label"], [f"0 0 0 {own}" for own in values]))
     assert cloud.fields["classification"].tolist() == codes

@@ -132,3 +132,12 @@ def test_longitude_and_latitude_are_degrees(load):
 def test_the_message_names_file_row_and_cause(load, text, message):
     with pytest.raises(InputError, match=rf"a\.txt{message}"):
         load(text)
+
+
+@pytest.mark.parametrize("parts", [[], ["rgb"]])
+def test_a_last_column_with_unlabelled_points_is_no_intensity(tmp_path, parts):
+    codes = np.where(np.arange(400)[:, None] % 7, PARTS["classification"], -1)
+    np.savetxt(tmp_path / "a.xyz", np.hstack([NORMALS * 50, *(PARTS[part] for part in parts), codes]), "%.4f")
+    fields = read(tmp_path / "a.xyz").fields
+    assert set(fields) == {*parts, "classification"}
+    np.testing.assert_array_equal(fields["classification"], codes[:, 0] % 256)

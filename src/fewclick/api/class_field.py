@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from fewclick.api.sources import Scans, gather, scan_names
 from fewclick.core.classes import ASPRS_NAMES, MOST_CODE, Classes, as_code
-from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.io.labels.clouds import sample_classes
@@ -33,7 +32,5 @@ def labels_in(
     `merge` turns codes into others. Codes in `ignore` are no labels, and nor are those outside `classes`.
     """
     sources, merge = gather(scans), merge or {}
-    if wrong := [code for code in (*merge, *merge.values(), *ignore) if not 0 <= code <= MOST_CODE]:
-        raise InputError(f"there is no class code {wrong[0]}; codes run from 0 to {MOST_CODE}")
     clouds = (open_stream(source).chunks() for source in tracked(sources, "Sampling classes", progress))
     return sample_classes(clouds, classes, "the scans' own classes", merge, ignore, scan_names(sources))

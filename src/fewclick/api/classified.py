@@ -9,7 +9,7 @@ import numpy as np
 from fewclick.api.sources import Source, load
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
-from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.field.objects import check_probabilities
@@ -34,15 +34,10 @@ def classification(cloud: Cloud) -> Ints:
     return cloud.fields["classification"]
 
 
-def every_class() -> Classes:
-    """What codes mean when there is no classes file: all but 0, under their standard names or their numbers."""
-    return Classes.infer(map(str, range(1, MOST_CODE + 1)))
-
-
 def without(classes: Classes, excluded: Collection[str | int]) -> Classes:
     dropped = {word: classes.find(str(word)) for word in excluded}
     if unknown := [word for word in dropped if dropped[word] is None]:
-        known = "; give --classes, or its code" if len(classes) == MOST_CODE else f" among {', '.join(classes.names)}"
+        known = "; give --classes, or its code" if classes == every_class() else f" among {', '.join(classes.names)}"
         raise InputError(f"there is no class '{unknown[0]}' to exclude{known}")
     if not (kept := classes.select(at for at in range(len(classes)) if at not in dropped.values())):
         raise InputError("every class is excluded")

@@ -15,7 +15,7 @@ from fewclick.io.atomic import check_writable, replacing
 from fewclick.io.labels.classes import write_classes
 from fewclick.io.labels.clicks import write_labels
 from fewclick.io.scans import read, write
-from fewclick.report.picture import save_overview
+from fewclick.report.picture import draw_overview
 
 _CLICKS_PER_CLASS = 8
 _SCAN = "village.laz"
@@ -55,8 +55,8 @@ def demo(
     result = model.predict(scan)
     write(labelled, scan, result, confidence=True)
     score = score_confusion(count_confusion(truth, result.codes), VILLAGE_CLASSES)
-    with replacing(picture) as partial:
-        save_overview(partial, scan, labels, result, f"A generated village and simulated clicks: {score.miou:.1f} mIoU")
+    title = f"A generated village and simulated clicks: {score.miou:.1f} mIoU"
+    draw_overview(scan, labels, result, title).save(picture)
     return Demo(score, len(labels), len(scan), labelled, picture)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from fewclick.api.classified import (
     classification,
-    every_class,
     measured,
     path_of,
     probability_codes,
@@ -21,7 +20,7 @@ from fewclick.api.sources import Scans, Source, gather, load, scan_names
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
 from fewclick.core.backend import Backend
-from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.metrics import ObjectComparison, Score, compare_objects, count_confusion, score_confusion

@@ -8,7 +8,6 @@ import numpy as np
 
 from fewclick.api.classified import (
     classification,
-    every_class,
     measured,
     point_labels,
     probability_codes,
@@ -18,7 +17,7 @@ from fewclick.api.classified import (
 from fewclick.api.sources import Source
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
-from fewclick.core.classes import Classes
+from fewclick.core.classes import Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction

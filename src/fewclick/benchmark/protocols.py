@@ -8,7 +8,7 @@ from typing import Any
 
 from fewclick.benchmark.ablations import SIX_FOLD, TEST, VALIDATION
 from fewclick.core.axes import Axes, Up
-from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.datasets.collection import Entry, Part, some_of
 from fewclick.datasets.folder import find_labelled
@@ -87,8 +87,6 @@ def folder(
     up: Up = "z",
 ) -> Protocol:
     """Any labelled scans. `merged` says which codes count as which others."""
-    if not all(0 <= code <= MOST_CODE for pair in (merged or {}).items() for code in pair):
-        raise InputError(f"the codes to merge must be from 0 to {MOST_CODE}")
     clicked, held_out = find_labelled(Path(root), merged or {}, Axes(units, up))
     return Protocol(str(root), [Fold("all", clicked.entries, held_out.entries)], classes, scores_clicked=True)
 

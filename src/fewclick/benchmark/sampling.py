@@ -9,7 +9,7 @@ import numpy as np
 
 from fewclick.benchmark.protocols import Protocol
 from fewclick.core.arrays import Array, Floats, Ints
-from fewclick.core.classes import ASPRS_NAMES, Classes
+from fewclick.core.classes import Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
@@ -17,7 +17,6 @@ from fewclick.core.progress import Progress, tracked
 from fewclick.datasets.clicks import Budget
 from fewclick.datasets.collection import Entry, some_of
 from fewclick.datasets.listed_points import read_listed_points
-from fewclick.datasets.pointcept import UNLABELLED
 from fewclick.geometry.signals import SIGNALS
 from fewclick.io.bundle import digest
 from fewclick.io.streams import Lazy
@@ -107,7 +106,7 @@ def draw_sample(
                 wanted = some_of([*map(str, protocol.classes.codes)]) if protocol.classes else "other than 0"
                 raise InputError(f"{some_of([own.name for own in part])}: no labels; expected class codes {wanted}")
     found = sorted({code for scan in scans.values() for code in scan.codes})
-    classes = protocol.classes or Classes(tuple(found), tuple(ASPRS_NAMES.get(code, str(code)) for code in found))
+    classes = protocol.classes or Classes.infer(map(str, found))
     return Sample(classes, scans)
 
 
@@ -122,7 +121,7 @@ def _sensed(cloud: Cloud) -> dict[str, Array]:
 def _check(entry: Entry, classes: Classes | None, budgets: Sequence[Budget | Listed], seeds: Sequence[int]) -> Checked:
     cloud = entry.load()
     truth = cloud.fields.get("classification", np.empty(0, np.uint8))
-    wanted = classes.codes if classes else range(1, UNLABELLED)
+    wanted = (classes or every_class()).codes
     codes = [code for code in np.flatnonzero(np.bincount(truth)).tolist() if code in wanted]
     clicks = {}
     for budget in budgets:

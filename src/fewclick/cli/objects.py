@@ -35,7 +35,8 @@ def objects(
     up: UpAxis = "z",
 ) -> None:
     """List the objects in labelled scans: how many of each class, and where."""
-    from fewclick.api.classified import every_class, without
+    from fewclick.api.classified import without
+    from fewclick.core.classes import every_class
     from fewclick.api.inventory import ObjectRow, object_ids, object_rows, reach_for, write_objects
     from fewclick.api.sources import scan_names
     from fewclick.io.finding import find_scans

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from fewclick.core.errors import InputError
 
 MOST_CODE = 255
+NO_CLASS = MOST_CODE
+"""What a negative or missing class is read as. Not 0, which many data sets give to a real class."""
 NOISE_CODES = (7, 18)
 
 ASPRS_NAMES = {
@@ -123,3 +126,20 @@ class Classes:
         return Classes(
             tuple(self.codes[i] for i in kept), tuple(self.names[i] for i in kept), tuple(self.colours[i] for i in kept)
         )
+
+
+@cache
+def every_class() -> Classes:
+    """What codes mean with no classes file: all but 0 and `NO_CLASS`, under their standard names or their numbers."""
+    return Classes.infer(map(str, range(1, NO_CLASS)))
+
+
+def check_codes(codes: Iterable[int]) -> None:
+    if wrong := [code for code in codes if not 0 <= code <= MOST_CODE]:
+        raise InputError(f"there is no class code {wrong[0]}; codes run from 0 to {MOST_CODE}")
+
+
+def merged_codes(merge: Mapping[int, int]) -> list[int]:
+    """What each code from 0 up counts as, when those in `merge` are turned into others."""
+    check_codes([*merge, *merge.values()])
+    return [merge.get(code, code) for code in range(MOST_CODE + 1)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
-from fewclick.core.classes import ASPRS_NAMES, MOST_CODE, Classes
+from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.errors import InputError
 
 _CODES = MOST_CODE + 1
@@ -58,13 +58,12 @@ def count_confusion(truth: Ints, predicted: Ints) -> Ints:
 
 
 def scored_names(classes: Classes | None) -> dict[int, str]:
-    if classes is None:
-        return {code: ASPRS_NAMES.get(code, str(code)) for code in range(1, _CODES)}
+    classes = classes or every_class()
     return dict(zip(classes.codes, classes.names, strict=True))
 
 
 def score_confusion(confusion: Ints, classes: Classes | None = None) -> Score:
-    """Points whose truth is outside `classes` are not scored; with no classes, those of code 0 (never classified)."""
+    """Points whose truth is outside `classes` are not scored; with no classes, those of code 0 or 255."""
     names = scored_names(classes)
     codes = [code for code in names if confusion[code].any()]
     if not codes:

@@ -41,7 +41,7 @@ class Prediction:
         """Each point's entropy, from 0 (sure) to 1 (all classes equally likely)."""
         p = self.voxel_probabilities
         nats = np.abs((p * np.log(np.maximum(p, np.finfo(p.dtype).tiny))).sum(axis=1))
-        return self._per_point(np.minimum(nats / float(np.log(len(self.classes))), 1))
+        return self._per_point(np.minimum(nats / float(np.log(max(len(self.classes), 2))), 1))
 
     @cached_property
     def probabilities(self) -> Floats:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.core.axes import Axes
-from fewclick.core.classes import MOST_CODE
+from fewclick.core.classes import merged_codes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.datasets.collection import Entry, Part, subfolders
@@ -22,8 +22,7 @@ _HELD_OUT = slice(1, None, 4)
 def find_labelled(folder: Path, merged: Mapping[int, int], axes: Axes) -> tuple[Part, Part]:
     """The scans to click and those to hold out: as its subfolders say, or else every fourth, from the second on."""
     inside = {own.name.lower(): own for own in subfolders(folder)}
-    codes = np.arange(MOST_CODE + 1, dtype=np.uint8)
-    codes[list(merged)] = list(merged.values())
+    codes = np.array(merged_codes(merged), np.uint8)
 
     def load(path: Path) -> Cloud:
         cloud = read_prepared(path).measured_by(axes) if path.is_dir() else read(path, units=axes.units, up=axes.up)

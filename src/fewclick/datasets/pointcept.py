@@ -6,22 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.core.arrays import Array
-from fewclick.core.classes import MOST_CODE
+from fewclick.core.classes import NO_CLASS
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.datasets.collection import METRES, existing
 from fewclick.io.atomic import naming_os_errors
 
 _SEGMENTS = "segment20.npy", "segment.npy"
-UNLABELLED = MOST_CODE
 
 
 def is_prepared(folder: Path) -> bool:
     return any((folder / name).is_file() for name in ("coord.npy", "color.npy", *_SEGMENTS))
 
 
-def read_prepared(folder: Path, codes: Sequence[int] = range(UNLABELLED), *, labelled: bool = True) -> Cloud:
-    """Class number `i` becomes `codes[i]`, and −1 becomes `UNLABELLED`."""
+def read_prepared(folder: Path, codes: Sequence[int] = range(NO_CLASS), *, labelled: bool = True) -> Cloud:
+    """Class number `i` becomes `codes[i]`, and −1 becomes `NO_CLASS`."""
     xyz = _read_array(existing(folder / "coord.npy", "positions"))
     fields: dict[str, Array] = {}
     if (folder / "color.npy").exists():
@@ -36,7 +35,7 @@ def read_prepared(folder: Path, codes: Sequence[int] = range(UNLABELLED), *, lab
                 f"{path}: expected class numbers from 0 to {len(codes) - 1}, or −1 for none; "
                 f"found {numbers.min()} to {numbers.max()}"
             )
-        fields["classification"] = np.array([*codes, UNLABELLED], np.uint8)[numbers.astype(np.int64)]
+        fields["classification"] = np.array([*codes, NO_CLASS], np.uint8)[numbers.astype(np.int64)]
     return Cloud(xyz, path=folder, units_m=METRES, up="z", source=None, **fields)
 
 

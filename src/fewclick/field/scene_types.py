@@ -7,6 +7,7 @@ from pathlib import Path
 from fewclick.core.errors import InputError
 from fewclick.field.prior import UNTYPED, name_key
 from fewclick.io.atomic import naming_os_errors
+from fewclick.io.names import caseless, typed_parts
 from fewclick.io.tables import read_table
 
 _COLUMNS = {"scan": ("scan", "file", "filename", "scene"), "type": ("type", "scenetype")}
@@ -43,19 +44,15 @@ def _listed_types(scans: Sequence[Path], path: Path) -> list[str]:
     table, listed = read_table(path, _COLUMNS, {}), dict[str, str]()
     for row in table.rows:
         scan, scene_type = row.cells["scan"], row.cells["type"]
-        earlier = listed.setdefault(_key(Path(scan.replace("\\", "/")).parts), scene_type)
+        earlier = listed.setdefault(caseless(typed_parts(scan)), scene_type)
         if name_key(earlier) != name_key(scene_type):
             raise table.error(row, f"'{scan}' is of type '{scene_type}' here, and '{earlier}' above")
     types = []
     for scan_path in scans:
         whole = scan_path.absolute()
-        spellings = whole.parts, whole.with_suffix("").parts
-        names = [_key(parts[first:]) for first in range(len(whole.parts)) for parts in spellings]
+        spellings = [typed_parts(str(own)) for own in (whole, whole.with_suffix(""))]
+        names = [caseless(parts[first:]) for first in range(len(spellings[0])) for parts in spellings]
         if not (found := [name for name in (*names, *_SCANNET_SCENE.findall(whole.name)) if name in listed]):
             raise InputError(f"{path}: has no row for {scan_path}; add one, with the type empty if it has none")
         types.append(listed[found[0]])
     return types
-
-
-def _key(parts: Sequence[str]) -> str:
-    return "/".join(parts).casefold()

@@ -3,12 +3,15 @@
 import os
 import secrets
 import stat
-import tempfile
+import time
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fewclick.core.errors import InputError
+from fewclick.io.names import caseless
+
+_PAUSES_S = (0.02, 0.08, 0.4)
 
 
 @contextmanager
@@ -32,12 +35,15 @@ def naming_os_errors(path: Path | str, problem: str) -> Iterator[None]:
 
 
 def identity(path: Path | str) -> Hashable:
-    """Equal for every name of one file: through links, `..`, or another case on a disk that ignores case."""
+    """Equal for every name of one file: through links, `..`, or another case on a disk that ignores case.
+
+    Whether a disk does cannot be asked of a file that is yet to be written, so it is taken to.
+    """
     real = Path(os.path.realpath(path))
     try:
         status = real.stat()
     except OSError:
-        return real
+        return caseless(real.parts)
     return (status.st_dev, status.st_ino) if status.st_ino else real  # some network disks number no files
 
 
@@ -45,8 +51,7 @@ def identity(path: Path | str) -> Hashable:
 def replacing(path: Path | str) -> Iterator[Path]:
     """Yields an empty file beside `path`, which takes its place if the block succeeds."""
     path = Path(path)
-    # No reader knows this suffix, so what a kill leaves behind is never taken for a result.
-    partial = path.parent / f".fewclick-{secrets.token_hex(6)}.part"
+    partial = _partial_in(path.parent)
     check_writable(path)
     try:
         with naming_os_errors(path, "cannot be written"):
@@ -59,7 +64,7 @@ def replacing(path: Path | str) -> Iterator[Path]:
             if partial.stat().st_mode != usual_mode:  # some libraries swap in a private file of their own
                 partial.chmod(usual_mode)
         with naming_os_errors(path, "cannot be replaced, perhaps because another program has it open"):
-            partial.replace(path)
+            _put_in_place(partial, path)
     finally:
         with suppress(OSError):
             partial.unlink()
@@ -77,4 +82,22 @@ def check_writable(path: Path | str, inputs: Iterable[Path] = ()) -> None:
         nearest = next((parent for parent in path.parents if os.path.lexists(parent)), path.parent)
         if not nearest.is_dir():
             raise InputError(f"{path}: cannot be written: {nearest} is not a folder")
-        tempfile.TemporaryFile(dir=nearest).close()
+        trial = _partial_in(nearest)  # not by `tempfile`, which on Windows tries a closed folder for hours
+        trial.touch(exist_ok=False)
+        with suppress(OSError):
+            trial.unlink()
+
+
+def _partial_in(folder: Path) -> Path:
+    """No reader knows this suffix, so what a kill leaves behind is never taken for a result."""
+    return folder / f".fewclick-{secrets.token_hex(6)}.part"
+
+
+def _put_in_place(partial: Path, path: Path) -> None:
+    """On Windows a virus scanner or an indexer holds a new file for a moment, and then it cannot be renamed."""
+    for pause_s in _PAUSES_S:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause_s)
+    partial.replace(path)

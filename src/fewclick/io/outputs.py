@@ -2,7 +2,6 @@
 
 import logging
 import os
-import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, identity
 from fewclick.io.formats import kitti
 from fewclick.io.formats.registry import FORMATS
+from fewclick.io.names import caseless
 
 _log = logging.getLogger("fewclick")
 _NEAREST = ".ply"  # it holds any field, every coordinate bit for bit, and rows with no position
@@ -24,14 +24,14 @@ def plan_outputs(scans: list[Path], folder: Path, *, adds_fields: bool = False) 
     if adds_fields:
         reasons |= dict.fromkeys((".bin", ".label"), "KITTI files hold no field but the class")
     places, outputs = mirror_in(folder, scans), []
-    stems = Counter(_caseless(place.with_suffix("").parts) for place in places)
+    stems = Counter(caseless(place.with_suffix("").parts) for place in places)
     for place in places:
         if place.suffix.lower() in reasons:  # `a.e57` beside `a.ply` becomes `a.e57.ply`
             place = place.with_name(
-                (place.stem if stems[_caseless(place.with_suffix("").parts)] == 1 else place.name) + _NEAREST
+                (place.stem if stems[caseless(place.with_suffix("").parts)] == 1 else place.name) + _NEAREST
             )
         outputs.append(place)
-    if len({_caseless(output.parts) for output in outputs}) < len(outputs):
+    if len({caseless(output.parts) for output in outputs}) < len(outputs):
         raise InputError(
             f"{folder}: two outputs would have one name; rename the scans that end in .e57.ply or .bin.ply"
         )
@@ -56,16 +56,16 @@ def mirror_in(folder: Path, scans: list[Path]) -> list[Path]:
     parts = [Path(os.path.normpath(scan.absolute())).parts[1:] for scan in scans]
     namesakes = defaultdict(list)
     for names in parts:
-        namesakes[_caseless(names[-1:])].append(names)
+        namesakes[caseless(names[-1:])].append(names)
     depths = {name: _depth_that_tells_apart(group) for name, group in namesakes.items()}
     outputs: dict[str, Path] = {}
     for names in parts:
-        kept = names[-depths[_caseless(names[-1:])] :]
+        kept = names[-depths[caseless(names[-1:])] :]
         unique, copies = kept, 1
-        while _caseless(unique) in outputs:  # paths that differ only in case, or in their drive
+        while caseless(unique) in outputs:  # paths that differ only in case, or in their drive
             copies += 1
             unique = (str(copies), *kept)
-        outputs[_caseless(unique)] = folder.joinpath(*unique)
+        outputs[caseless(unique)] = folder.joinpath(*unique)
     return list(outputs.values())
 
 
@@ -83,10 +83,6 @@ def _in_any_format(place: Path) -> Path:
     return found[0] if found else place
 
 
-def _caseless(names: tuple[str, ...]) -> str:
-    return unicodedata.normalize("NFC", "/".join(names)).casefold()
-
-
 def _depth_that_tells_apart(paths: list[tuple[str, ...]]) -> int:
     depths = range(1, max(map(len, paths)) + 1)
-    return max(depths, key=lambda depth: len({_caseless(names[-depth:]) for names in paths}))
+    return max(depths, key=lambda depth: len({caseless(names[-depth:]) for names in paths}))

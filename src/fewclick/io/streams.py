@@ -67,7 +67,7 @@ class _Whole(Stream):
     def _chunks(self) -> Iterator[Cloud]:
         for first in range(0, max(self.points, 1), _CHUNK_POINTS):
             chunk = self.cloud.part(slice(first, first + _CHUNK_POINTS))
-            chunk.source = self.cloud.source  # it tells the format, and which code stands for no class
+            chunk.source = self.cloud.source  # it tells the format
             yield chunk
 
 

@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fewclick.core.arrays import Array, Floats
+from fewclick.core.classes import MOST_CODE
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.prediction import Prediction
 from fewclick.io.atomic import replacing
+from fewclick.io.names import caseless, typed_parts
 from fewclick.report.colours import class_colours, scan_colours
 from fewclick.report.render import View
 
@@ -42,11 +44,6 @@ class Picture:
             raise InputError(f"{path}: the picture is a PNG, so its name must end in .png")
         with replacing(path) as partial:
             partial.write_bytes(self.png)
-
-
-def save_overview(path: Path, cloud: Cloud, labels: Labels, prediction: Prediction, title: str = "") -> None:
-    """Writes a PNG, whatever the suffix of `path`."""
-    Path(path).write_bytes(draw_overview(cloud, labels, prediction, title).png)
 
 
 def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, title: str = "") -> Picture:
@@ -85,7 +82,7 @@ def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, t
         axes.set_autoscale_on(False)
         return axes
 
-    colour_of_code = np.full((256, 3), _UNPREDICTED)
+    colour_of_code = np.full((MOST_CODE + 1, 3), _UNPREDICTED)
     colour_of_code[list(classes.codes)] = colours
     predicted = prediction.voxel_of_point[view.points, None] >= 0
     class_rgb = np.where(predicted, colour_of_code[prediction.codes[view.points].astype(np.uint8)], _UNPREDICTED)
@@ -107,8 +104,9 @@ def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, t
 
 def _clicks_in_view(view: View, cloud: Cloud, labels: Labels) -> tuple[Floats, Array]:
     """The pixels and class codes of this scan's clicks."""
-    own_path = "" if cloud.path is None else cloud.path.absolute().as_posix()
-    mine = np.array([not (scan and own_path) or own_path.endswith("/" + scan.lstrip("/")) for scan in labels.scans])
+    parts = typed_parts(str(cloud.path.absolute())) if cloud.path else []
+    names = {caseless(parts[first:]) for first in range(len(parts) + 1)}
+    mine = np.array([not parts or caseless(typed_parts(scan)) in names for scan in labels.scans])
     pixels = view.project(cloud.in_metres(labels.xyz))
     mine &= ((pixels >= 0) & (pixels <= (view.width_px, view.height_px))).all(axis=1)
     return pixels[mine], np.array(labels.classes.codes)[labels.indices[mine]]

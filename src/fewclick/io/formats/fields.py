@@ -12,7 +12,7 @@ import numpy as np
 
 from fewclick.core.arrays import Array, Floats
 from fewclick.core.axes import Axes
-from fewclick.core.classes import MOST_CODE
+from fewclick.core.classes import NO_CLASS
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
@@ -64,16 +64,12 @@ class Changes:
 
 @dataclass(frozen=True)
 class Origin:
-    """Which columns of a file each field came from, the classes that it had, and the column that takes new ones.
-
-    `blank` is the code that stands for the file's negative and missing classes, if it has any.
-    """
+    """Which columns of a file each field came from, the classes that it had, and the column that takes new ones."""
 
     count: int
     columns: dict[str, tuple[str, ...]]
     codes: Array | None
     label: str
-    blank: int | None
 
     def changes(self, cloud: Cloud, columns: Columns) -> Changes:
         if len(cloud) != self.count:
@@ -130,7 +126,7 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
     elif len(channels) == 3:
         sources["rgb"] = channels
     sources |= {field: (name,) for field, keys in _KNOWN.items() if (name := find(flat, keys))}
-    codes, blank, label = None, None, SPARE_LABEL if find([*table, *others], _LABELS) else LABEL
+    codes, label = None, SPARE_LABEL if find([*table, *others], _LABELS) else LABEL
     for name in filter(None, (find(flat, [own]) for own in CLASS_KEYS)):
         if (codes := as_codes(table[name])) is not None:
             sources["classification"], label = (name,), name if key(name) in _LABELS else label
@@ -147,27 +143,19 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
         cloud.fields[field] = values.astype(values.dtype.newbyteorder("="), copy=False).view()
         cloud.fields[field].flags.writeable = False  # `write` takes all but the classes from the file
     if codes is not None:
-        unlabelled = ~(cloud.fields["classification"] >= 0)
-        blank = int(codes[unlabelled.argmax()]) if unlabelled.any() else None
         cloud.fields["classification"] = codes.copy()
-    return cloud, Origin(len(cloud), sources, codes, label, blank)
-
-
-def blank_code(cloud: Cloud) -> int | None:
-    """The code of the points that the cloud's file marks as having no class, by a negative or missing value."""
-    origin = getattr(cloud.source, "origin", None)
-    return origin.blank if isinstance(origin, Origin) else None
+    return cloud, Origin(len(cloud), sources, codes, label)
 
 
 def as_codes(values: Array) -> Array | None:
-    """None if these are no class codes. Negative and missing ones become 0, or 255 where 0 is in use."""
+    """None if these are no class codes. Negative and missing ones become `NO_CLASS`."""
     if values.dtype == np.uint8:
         return values
     with np.errstate(invalid="ignore"):
         codes, labelled = values.astype(np.uint8), values >= 0
         if (labelled & (codes != values)).any():
             return None
-        codes[~labelled] = MOST_CODE if (values == 0).any() else 0
+        codes[~labelled] = NO_CLASS
     return codes
 
 

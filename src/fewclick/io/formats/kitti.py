@@ -15,6 +15,7 @@ from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
 from fewclick.io.formats.fields import LABEL, Origin, to_cloud
+from fewclick.io.formats.unnamed import all_whole
 from fewclick.io.limits import check_size
 
 _log = logging.getLogger("fewclick")
@@ -116,31 +117,31 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
 
 
 def _width(file: BinaryIO) -> int:
-    """There is no header, so the values must show it: a wrong width mixes coordinates into every column."""
     values, size = sample_values(file), file.seek(0, os.SEEK_END)
     check_size(size // 16, 4)
-    fourth, fifth, finite = (own[np.isfinite(own)] for own in (values[3::4], values[4::5], values))
-    fractions = ((fourth >= 0) & (fourth <= 1)).all()
-    if fractions and ((finite < 0) | (finite > 1)).any():
-        width = 4
-    elif len(fifth) > 1 and _whole(fifth, 255) and not (values[3::5] < 0).any() and not _whole(np.abs(finite), np.inf):
-        width = 5
-    else:
-        rivals = [_unlikeness(finite, own) for own in _OTHER_WIDTHS if size % (4 * own) == 0]
-        margin = 1.1 if fractions or _whole(fourth, np.inf) else 0.9
-        if (fourth < 0).any() or (len(finite) > 8 and _unlikeness(finite, 4) > margin * min(rivals, default=np.inf)):
-            raise InputError(
-                "its values are neither KITTI's x, y, z, intensity nor nuScenes' x, y, z, intensity, ring; "
-                "save it as .npy or .pcd, which say how many columns there are"
-            )
-        width = 4
+    width = _width_shown(values, size)
     if size % (4 * width):
         raise InputError(f"the file is cut short: {size:,} bytes are no whole number of points of {width} float32")
     return width
 
 
-def _whole(values: Array, most: float) -> bool:
-    return bool(((values >= 0) & (values <= most) & (values == values.round())).all())
+def _width_shown(values: Array, size: int) -> int:
+    """There is no header, so the values must show it: a wrong width mixes coordinates into every column."""
+    fourth, fifth, finite = (own[np.isfinite(own)] for own in (values[3::4], values[4::5], values))
+    fractions = ((fourth >= 0) & (fourth <= 1)).all()
+    if fractions and ((finite < 0) | (finite > 1)).any():
+        return 4
+    has_rings = len(fifth) > 1 and all_whole(fifth, most=255) and not all_whole(np.abs(finite))
+    if has_rings and not (values[3::5] < 0).any():
+        return 5
+    rival = min((_unlikeness(finite, own) for own in _OTHER_WIDTHS if size % (4 * own) == 0), default=np.inf)
+    margin = 1.1 if fractions or all_whole(fourth) else 0.9
+    if (fourth < 0).any() or (len(finite) > 8 and _unlikeness(finite, 4) > margin * rival):
+        raise InputError(
+            "its values are neither KITTI's x, y, z, intensity nor nuScenes' x, y, z, intensity, ring; "
+            "save it as .npy or .pcd, which say how many columns there are"
+        )
+    return 4
 
 
 def _unlikeness(values: Array, width: int) -> float:

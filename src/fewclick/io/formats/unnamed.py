@@ -29,10 +29,10 @@ def name_columns(columns: Sequence[Array], *, pts: bool = False) -> list[str]:
     """x, y and z; then intensity, colour and normals in any order; and last a label. `pts` has an order of its own."""
     sample = [column[:: len(column) // _SAMPLE + 1].astype(np.float64) for column in columns]
     rest = sample[3:]
-    if rest and len(rest[0]) > 2 and _whole(sample[0]) and (np.diff(sample[0]) > 0).all() and not _whole(rest[0]):
+    if rest and len(rest[0]) > 2 and all_whole(sample[0]) and (np.diff(sample[0]) > 0).all() and not all_whole(rest[0]):
         raise UnclearColumnsError("its first column may be x or a point number")
-    labelled = bool(rest) and _whole(columns[-1], MOST_CODE) and _few(rest[-1])
-    if pts and (order := _pts_order(rest, bool(rest) and _whole(columns[-1], MOST_CODE))):
+    labelled = bool(rest) and _few(rest[-1]) and _are_codes(columns[-1])
+    if pts and (order := _pts_order(rest, bool(rest) and _are_codes(columns[-1]))):
         return ["x", "y", "z", *order]
     for white in (255, 65535):
         orders = [(*order, LABEL) for order in _orders(rest[:-1], white)] if labelled else []
@@ -76,10 +76,14 @@ def _orders(columns: list[Array], white: int) -> Iterator[tuple[str, ...]]:
             yield order
 
 
-def _whole(values: Array, most: float = np.inf) -> bool:
-    return bool(
-        ((values >= 0) & (values <= most)).all() and (values.dtype.kind != "f" or (values == values.round()).all())
-    )
+def all_whole(values: Array, least: float = 0, most: float = np.inf) -> bool:
+    within = bool(((values >= least) & (values <= most)).all())
+    return within and (values.dtype.kind != "f" or bool((values == values.round()).all()))
+
+
+def _are_codes(values: Array) -> bool:
+    """With −1 for a point that has no class."""
+    return all_whole(values, -1, MOST_CODE)
 
 
 def _few(values: Array) -> bool:
@@ -88,7 +92,7 @@ def _few(values: Array) -> bool:
 
 def _is_colour(channels: list[Array], white: int) -> bool:
     values = np.nan_to_num(channels)
-    return not _is_normal(channels) and (_whole(values, white) or bool(((values >= 0) & (values <= 1)).all()))
+    return not _is_normal(channels) and (all_whole(values, most=white) or bool(((values >= 0) & (values <= 1)).all()))
 
 
 def _is_normal(axes: list[Array]) -> bool:

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.core.arrays import Array, Mask
-from fewclick.core.classes import MOST_CODE, Classes
+from fewclick.core.classes import MOST_CODE, NO_CLASS, Classes, check_codes, merged_codes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.io.atomic import naming_os_errors
 from fewclick.io.formats import kitti
-from fewclick.io.formats.fields import CLASS_KEYS, as_codes, blank_code, key
+from fewclick.io.formats.fields import CLASS_KEYS, as_codes, key
 from fewclick.io.formats.las import scan as las
 from fewclick.io.formats.registry import FORMATS, Format, opened
 from fewclick.io.formats.text import scan as text
@@ -54,17 +54,12 @@ def is_labelled_cloud(path: Path, *, however_small: bool = False) -> bool:
         return scan_format is not None
     with suppress(InputError), opened(path) as file:
         layout = text.read_layout(file)
-        large = however_small or path.stat().st_size > _MOST_CLICKS_BYTES
+        if not (however_small or layout.has_counts or path.stat().st_size > _MOST_CLICKS_BYTES):
+            return False
         if not layout.heading:
-            worded = not all(is_number(cell) for cells in layout.sample for cell in cells)
-            return (large or layout.has_counts) and not worded
+            return all(is_number(cell) for cells in layout.sample for cell in cells)
         keys = set(map(key, layout.heading.names))
-        return (
-            (large or layout.has_counts)
-            and bool(keys & set(CLASS_KEYS))
-            and not keys & set(SCAN_KEYS)
-            and not lists_clicks(layout)
-        )
+        return not keys.isdisjoint(CLASS_KEYS) and keys.isdisjoint(SCAN_KEYS) and not lists_clicks(layout)
     return False
 
 
@@ -81,26 +76,26 @@ def sample_classes(
     scans: Sequence[str] | None = None,
 ) -> Labels:
     """From the clouds' class fields, where some codes may `merge` into others. `scans` are what labels call them."""
-    samples, blanks, files, random = dict[int, _Sample](), set(), dict[int, str](), np.random.default_rng(0)
-    becomes, scan_format = np.arange(MOST_CODE + 1), None
-    becomes[list(merge)] = list(merge.values())
+    check_codes(ignore)
+    becomes, random = np.array(merged_codes(merge)), np.random.default_rng(0)
+    samples, files, scan_format = dict[int, _Sample](), dict[int, str](), None
     for at, cloud in enumerate(clouds):
         for chunk, usable, draws, first in _drawn(cloud, random):
             if "classification" in chunk.fields:
-                own, files[at] = chunk.fields["classification"], chunk.name
-                if (codes := as_codes(own)) is None:
+                if (codes := as_codes(chunk.fields["classification"])) is None:
                     raise InputError(f"{chunk.name}: classification must hold codes from 0 to {MOST_CODE}")
-                scan_format = FORMATS.get(chunk.path.suffix.lower()) if chunk.path else None
+                files[at], scan_format = chunk.name, FORMATS.get(chunk.path.suffix.lower()) if chunk.path else None
                 usable, codes = usable & ~np.isin(codes, list(ignore)), becomes[codes]
-                blanks.add(blank_code(chunk))
                 for code in np.flatnonzero(np.bincount(codes[usable])).tolist():
                     samples.setdefault(code, _Sample()).offer(chunk, usable & (codes == code), draws, at, first)
     if not files:
         raise InputError(f"{source}: it has no field 'label' or 'classification' with codes from 0 to {MOST_CODE}")
-    unwanted = samples.keys() - set(classes.codes) if classes else _meaning_no_class(scan_format, samples)
-    for code in sorted(samples.keys() & (blanks | unwanted - set(() if classes else merge.values()))):
-        reason = "is not among the classes" if classes else "is taken to mean no class, unless a classes file lists it"
-        reason = "stands for a negative or missing class" if code in blanks else reason
+    if classes:
+        unwanted, reason = samples.keys() - set(classes.codes), "is not among the classes"
+    else:
+        unwanted = samples.keys() & _meaning_no_class(scan_format, samples) - set(merge.values())
+        reason = "is taken to mean no class, unless a classes file lists it"
+    for code in sorted(unwanted):
         _log.info(f"{source}: {samples.pop(code).seen:,} points are left out, since their code, {code}, {reason}")
     return _as_labels({str(code): samples[code] for code in sorted(samples)}, classes, source, files, scans)
 
@@ -125,7 +120,7 @@ def _drawn(chunks: Chunks, random: np.random.Generator) -> Iterator[tuple[Cloud,
 
 def _meaning_no_class(scan_format: Format | None, samples: dict[int, _Sample]) -> set[int]:
     """What the format says is no class, and the code that points start with if most still have it."""
-    always, at_first = {0 if scan_format in (las, kitti) else MOST_CODE}, int(scan_format is las)
+    always, at_first = {0, NO_CLASS} if scan_format in (las, kitti) else {NO_CLASS}, int(scan_format is las)
     counts = {code: sample.seen for code, sample in samples.items() if code not in always}
     return always | ({at_first} if 2 * counts.get(at_first, 0) > sum(counts.values()) and len(counts) > 2 else set())
 
