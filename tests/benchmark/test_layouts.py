@@ -62,7 +62,7 @@ def test_the_stray_bytes_of_s3dis_are_read_as_what_they_were(tmp_path):
     ("name", "text", "message"),
     [
         ("wall_1.txt", "1 2 3 4 5 6\n1 2 3 4 5\n", r"wall_1.txt: expected x y z r g b .* row 2"),
-        ("wall_1.txt", "1 2 3\n", "not 3 values"),
+        ("wall_1.txt", "1 2 3\n", "3 values where 6"),
         ("wall_1.txt", "", "the file is empty"),
         ("piano_1.txt", "1 2 3 4 5 6\n", "'piano' is no class"),
         ("notes.md", "", "has no labels; expected files such as Annotations"),

@@ -1,3 +1,5 @@
+import importlib.util
+import sys
 import time
 
 import pytest
@@ -39,11 +41,14 @@ def test_time_left_leaves_out_compilation_and_the_first_step(clock, monkeypatch,
     assert capsys.readouterr().err == "Training: 3%, about 97 s left\n"
 
 
-def test_compiling_a_kernel_is_announced_and_stops_the_clock(monkeypatch):
-    announced, namespace = [], {"__name__": "fewclick.example"}
+def test_compiling_a_kernel_is_announced_and_stops_the_clock(monkeypatch, tmp_path):
+    announced, source = [], tmp_path / "example.py"  # new, so never cached
+    source.write_text("def double(x): return 2 * x")
+    spec = importlib.util.spec_from_file_location("fewclick.example", source)
+    monkeypatch.setitem(sys.modules, spec.name, module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
     monkeypatch.setattr(jit, "announce_compiling", lambda: announced.append(True))
-    exec("def double(x): return 2 * x", namespace)  # with no file, so never cached
-    double, lost = jit.serial(namespace["double"]), time.monotonic() - compiling.work_clock()
+    double, lost = jit.serial(module.double), time.monotonic() - compiling.work_clock()
     assert [double(1), double(2)] == [2, 4]
     assert len(announced) == 1
     assert time.monotonic() - compiling.work_clock() > lost + 1e-3

@@ -12,8 +12,12 @@ from fewclick.io.formats.fields import Changes
 quick = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 
 
+def as_bytes(text):
+    return np.frombuffer(text.encode(), np.uint8)
+
+
 def parse(words):
-    return read_rows("\n".join(f"{word} 0 0" for word in words).encode(), 0, Style(), [None] * 3, [0, 1, 2]).xyz[:, 0]
+    return read_rows(as_bytes("\n".join(f"{word} 0 0" for word in words)), 0, Style(), [None] * 3, [0, 1, 2]).xyz[:, 0]
 
 
 @pytest.mark.parametrize("form", ["%r", "%.18e", "%.3f", "%.17g", "%.16g", "%.25f", "%+.9E"])
@@ -51,7 +55,7 @@ def test_printed_numbers_give_the_same_bits(double, single, whole):
 
 
 def test_a_column_widens_when_a_late_row_needs_it():
-    data = b"0 0 0 7 1\n" * 60_000 + b"0 0 0 -300 0.5\n"
+    data = as_bytes("0 0 0 7 1\n" * 60_000 + "0 0 0 -300 0.5\n")
     *_, whole, fraction = read_rows(data, 0, Style(), [None] * 5, [0, 1, 2]).columns
     assert (whole.dtype, whole.sum(), fraction.sum()) == (np.int32, 7 * 60_000 - 300, 60_000.5)
 
@@ -67,6 +71,11 @@ def test_a_column_widens_when_a_late_row_needs_it():
 def test_splicing_changes_only_its_cells(dropped, expected):
     changes = Changes(frozenset(dropped), {"c": np.uint8([7, 65]), "e": np.float32([0.5, 0.25])})
     splice_rows(
-        file := io.BytesIO(), b' 1.0, "a,b" ,3,\r\n# note\n\n4,,2,5 \n', 0, Style(",", ","), list("abcd"), changes
+        file := io.BytesIO(),
+        as_bytes(' 1.0, "a,b" ,3,\r\n# note\n\n4,,2,5 \n'),
+        0,
+        Style(",", ","),
+        list("abcd"),
+        changes,
     )
     assert file.getvalue() == expected

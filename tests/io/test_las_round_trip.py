@@ -7,10 +7,11 @@ import numpy as np
 import pyproj
 import pytest
 
+from fewclick.core.axes import Axes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.describing import describe
-from fewclick.io.scans import check_scan, read, write
+from fewclick.io.scans import check_scan, read, read_fields, write
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "formats"
 VERSIONS = [(0, 0), (0, 1), (1, 1), (2, 2), (2, 3), (3, 4), (3, 5), *((4, number) for number in range(11))]
@@ -230,3 +231,12 @@ def test_a_field_that_would_be_garbled_is_refused(tmp_path, fields):
 def test_a_prediction_for_another_scan_is_refused(tmp_path, predict):
     with pytest.raises(InputError, match="the prediction is for 3"):
         write(tmp_path / "new.las", Cloud(np.eye(3)[:2]), predict(Cloud(np.eye(3))))
+
+
+@pytest.mark.parametrize("point_format", [3, 6, 7, 8, 10])
+def test_any_field_can_be_read_without_the_others(tmp_path, las, point_format):
+    vlrs = [(*EXTRA_BYTES, las.descriptor(b"mine", 3) + las.descriptor(b"nir", 1))]
+    write(path := tmp_path / "a.laz", whole := read(las.build(tmp_path / "a.las", 4, point_format, 300, 3, vlrs)))
+    for name, values in whole.fields.items():
+        cloud = read_fields(path, [name, "absent*"], Axes())
+        np.testing.assert_equal((cloud.xyz, cloud.fields, cloud.source), (whole.xyz, {name: values}, None), name)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
@@ -40,9 +41,18 @@ def test_describe_reports_the_points_and_not_the_header(tmp_path):
     }
 
 
-def test_describe_imports_nothing_heavy(tmp_path, las):
-    script = "import sys; from fewclick.io.describing import describe; describe(sys.argv[1]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script, las.build(tmp_path / "a.las")], text=True)
+def test_binary_scans_are_read_and_written_with_nothing_heavy(tmp_path, las):
+    """And so with nothing to compile."""
+    trimesh.creation.box().export(mesh := tmp_path / "mesh.ply")
+    script = """if True:
+        import sys, fewclick
+        from fewclick.io.describing import describe
+        for path in sys.argv[1:]:
+            for suffix in (path[-4:], ".laz", ".pcd", ".npy"):
+                fewclick.write(path + suffix, fewclick.read(path))
+                describe(path + suffix)
+        print(*sys.modules)"""
+    modules = subprocess.check_output([sys.executable, "-c", script, las.build(tmp_path / "a.las"), mesh], text=True)
     assert not {"torch", "numba", "scipy", "pyproj"} & set(modules.split())
 
 

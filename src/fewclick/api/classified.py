@@ -12,7 +12,7 @@ from fewclick.core.axes import Up
 from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.field.objects import check_probabilities
+from fewclick.core.prediction import check_probabilities
 from fewclick.geometry.scene import usable_points
 from fewclick.io.scans import read
 

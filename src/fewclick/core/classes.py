@@ -139,7 +139,7 @@ def check_codes(codes: Iterable[int]) -> None:
         raise InputError(f"there is no class code {wrong[0]}; codes run from 0 to {MOST_CODE}")
 
 
-def merged_codes(merge: Mapping[int, int]) -> list[int]:
+def code_after_merging(merge: Mapping[int, int]) -> list[int]:
     """What each code from 0 up counts as, when those in `merge` are turned into others."""
     check_codes([*merge, *merge.values()])
     return [merge.get(code, code) for code in range(MOST_CODE + 1)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewclick.core.arrays import Array, Floats, Mask
+from fewclick.core.arrays import Array, Floats, Mask, cached_rows, finite_rows
 from fewclick.core.axes import TURNS, Axes, Units, Up
 from fewclick.core.errors import InputError
 
@@ -66,7 +66,7 @@ class Cloud:
 
     def present(self) -> Mask:
         """The points that have a position and are not withheld."""
-        present: Mask = np.isfinite(self.xyz @ np.ones(3))
+        present = finite_rows(self.xyz)
         if "withheld" in self.fields:
             present &= self.fields["withheld"] == 0
         return present
@@ -81,8 +81,9 @@ class Cloud:
         """The points, or other positions in this scan's coordinates, in metres and with z up."""
         xyz = self.xyz if xyz is None else xyz
         metres = np.empty(xyz.shape)
-        for axis, (own, sign) in enumerate(TURNS[self.up]):
-            np.multiply(xyz[:, own], sign * self.units_m[own], out=metres[:, axis])
+        for rows in cached_rows(len(xyz)):
+            for axis, (own, sign) in enumerate(TURNS[self.up]):
+                np.multiply(xyz[rows, own], sign * self.units_m[own], out=metres[rows, axis])
         return metres
 
     def measured_by(self, axes: Axes) -> "Cloud":

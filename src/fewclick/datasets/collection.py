@@ -6,18 +6,27 @@ from pathlib import Path
 
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
+from fewclick.geometry.signals import SIGNALS
 from fewclick.io.atomic import naming_os_errors
+from fewclick.io.footprints import Footprint
 
 METRES = (1.0, 1.0, 1.0)
+SENSED = {"withheld", *(field for fields in SIGNALS.values() for field in fields)}
+"""The fields that a model may see."""
+
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A scan that is read only when needed. Its truth, if it has any, is the field `classification`."""
+    """A scan that is read only when needed. Its truth, if it has any, is the field `classification`.
+
+    It has a `footprint` if its file says where on the map it lies.
+    """
 
     name: str
     load: Callable[[], Cloud]
+    footprint: Footprint | None = None
 
 
 @dataclass(frozen=True)

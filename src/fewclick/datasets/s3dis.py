@@ -1,18 +1,19 @@
 """S3DIS (Armeni et al., CVPR 2016), as it is downloaded, aligned or not, or as Pointcept prepares it."""
 
-import io
+from codecs import BOM_UTF8
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fewclick.core.arrays import Floats
+from fewclick.core.arrays import Array, Floats
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.datasets.collection import METRES, Entry, Part, existing, subfolders
 from fewclick.datasets.pointcept import is_prepared, read_prepared
 from fewclick.io.atomic import naming_os_errors
+from fewclick.io.formats.ascii.rows import Style, read_rows
 
 _NAMES = (
     "ceiling", "floor", "wall", "beam", "column", "window", "door", "table", "chair", "sofa", "bookcase", "board",
@@ -36,6 +37,7 @@ _ROOMS = {
     "pantry": (1, 0, 0, 0, 1, 1),
     "storage": (0, 9, 2, 4, 4, 0),
 }
+_COLUMNS = "xyzrgb"
 # A few bytes of the release have lost their bit 0x20: a space became 0x00, and a digit 0x10 to 0x19.
 _REPAIRS = bytes.maketrans(bytes([0, *range(0x10, 0x1A)]), b" 0123456789")
 
@@ -70,10 +72,10 @@ def read_room(folder: Path) -> Cloud:
     paths = sorted((folder / "Annotations").glob("[!.]*.txt"), key=lambda path: path.name)
     if not paths:
         raise InputError(f"{folder}: has no labels; expected files such as Annotations/chair_1.txt, or coord.npy")
-    codes, objects = list(map(_code_of, paths)), list(map(_read_object, paths))
-    rows, truth = np.vstack(objects), np.repeat(np.array(codes, np.uint8), list(map(len, objects)))
-    rgb = rows[:, 3:].round().clip(0, 255).astype(np.uint8)
-    return Cloud(rows[:, :3], path=folder, units_m=METRES, rgb=rgb, classification=truth)
+    codes = np.array(list(map(_code_of, paths)), np.uint8)
+    xyz, rgb = zip(*map(_read_object, paths), strict=True)
+    truth = np.repeat(codes, list(map(len, xyz)))
+    return Cloud(np.vstack(xyz), path=folder, units_m=METRES, rgb=np.vstack(rgb), classification=truth)
 
 
 def _code_of(path: Path) -> int:
@@ -82,15 +84,15 @@ def _code_of(path: Path) -> int:
     return _CODES[name]
 
 
-def _read_object(path: Path) -> Floats:
+def _read_object(path: Path) -> tuple[Floats, Array]:
+    """Positions and colours."""
     with naming_os_errors(path, "cannot be read"):
-        text = path.read_bytes().translate(_REPAIRS)
+        text = path.read_bytes().translate(_REPAIRS).removeprefix(BOM_UTF8)
     if not text.strip():
         raise InputError(f"{path}: the file is empty; unpack the release again")
     try:
-        rows = np.loadtxt(io.TextIOWrapper(io.BytesIO(text), "utf-8-sig"), ndmin=2)
-    except ValueError as error:
-        raise InputError(f"{path}: expected x y z r g b on each line: {str(error).partition(';')[0]}") from None
-    if rows.shape[1] != 6:
-        raise InputError(f"{path}: expected x y z r g b on each line, not {rows.shape[1]} values")
-    return rows
+        rows = read_rows(np.frombuffer(text, np.uint8), 0, Style(), [None] * len(_COLUMNS), [0, 1, 2])
+    except InputError as error:
+        raise InputError(f"{path}: expected {' '.join(_COLUMNS)} on each line: {error}") from None
+    rgb = np.column_stack([rows.named(_COLUMNS)[channel] for channel in "rgb"])
+    return rows.xyz, rgb.round().clip(0, 255).astype(np.uint8)

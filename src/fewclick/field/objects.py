@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewclick.core.arrays import Array, Floats, Ints, Mask
+from fewclick.core.arrays import Array, Floats, Ints, Mask, finite_rows
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
+from fewclick.core.prediction import check_probabilities
 from fewclick.field.dbscan import dbscan
 from fewclick.field.scale import LEAST_POINTS, checked_length, suitable_radius
 from fewclick.geometry.jit import serial
-
-_ROUNDING = 0.02  # of probabilities that were stored with few digits
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,7 @@ def cluster_objects(
     """
     if least_points < 1:
         raise InputError(f"an object needs at least 1 point, not {least_points}")
-    labels = np.where(np.isfinite(xyz_m @ np.ones(3)), labels, -1)
+    labels = np.where(finite_rows(xyz_m), labels, -1)
     if radius_m is None:
         radius_m = max(least_radius_m, suitable_radius(xyz_m[labels >= 0], least_points))
     object_of_point = dbscan(xyz_m, labels, checked_length(radius_m, "radius"), least_points)
@@ -174,14 +173,6 @@ def as_classes(classes: Classes | Sequence[str]) -> Classes:
     if not classes:
         raise InputError("there are no classes")
     return classes
-
-
-def check_probabilities(probabilities: Floats, source: str) -> None:
-    if probabilities.min(initial=0) < 0 or probabilities.sum(axis=1).max(initial=0) > 1 + _ROUNDING:
-        raise InputError(
-            f"{source}: probabilities run from 0 to 1, and a row's add up to at most 1; "
-            "if these are logits, apply a softmax first"
-        )
 
 
 def _shaped(values: ArrayLike, name: str, *shape: int) -> Floats:

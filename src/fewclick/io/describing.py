@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fewclick.core.arrays import finite_rows
 from fewclick.core.axes import Axes, Up
 from fewclick.core.classes import MOST_CODE
 from fewclick.io.formats.registry import format_of
@@ -17,7 +18,7 @@ def describe(path: Path | str, *, units: str | None = None, up: Up = "z") -> dic
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     for chunk, _ in open_stream(path, Axes(units, up)).chunks():
         points += len(chunk)
-        finite = chunk.xyz if np.isfinite(chunk.xyz).all() else chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)]
+        finite = chunk.xyz if np.isfinite(chunk.xyz).all() else chunk.xyz[finite_rows(chunk.xyz)]
         for axis, values in enumerate(finite.T):
             low[axis], high[axis] = values.min(initial=low[axis]), values.max(initial=high[axis])
         counts += np.bincount(chunk.fields.get("classification", np.empty(0, np.uint8)), minlength=len(counts))

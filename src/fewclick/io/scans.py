@@ -1,15 +1,17 @@
 """Reading and writing scans, whatever their format."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from fewclick.core.arrays import Array
 from fewclick.core.axes import Axes, Up
-from fewclick.core.cloud import Cloud
+from fewclick.core.cloud import Cloud, is_las
 from fewclick.core.prediction import Prediction
 from fewclick.io.atomic import check_writable, naming, replacing
 from fewclick.io.columns import Columns, output_columns
+from fewclick.io.formats.fields import matching
+from fewclick.io.formats.las import scan as las
 from fewclick.io.formats.registry import FORMATS, format_of, opened
 
 _log = logging.getLogger("fewclick")
@@ -23,6 +25,17 @@ def read(path: Path | str, *, units: str | None = None, up: Up = "z") -> Cloud:
     path, axes = Path(path), Axes(units, up)
     with opened(path) as file:
         return format_of(path).read(file, path).measured_by(axes)
+
+
+def read_fields(path: Path, only: Collection[str], axes: Axes) -> Cloud:
+    """The points and those of the fields `only` that they have, where `*` stands for any letters. Not to write back.
+
+    LAZ of point formats 6 to 10 is read several times faster so.
+    """
+    with opened(path) as file:
+        cloud = las.read(file, path, only) if is_las(path) else format_of(path).read(file, path)
+        cloud.fields, cloud.source = {name: cloud.fields[name] for name in matching(cloud.fields, only)}, None
+        return cloud.measured_by(axes)
 
 
 def write(

@@ -79,11 +79,9 @@ def read_bare_table(path: Path, columns: Sequence[str]) -> Table | None:
     """A table with no header; None unless its first line with two figures has just these columns."""
     lines = list(io.StringIO(_read_text(path), newline=""))
     start = next((at for at, line in enumerate(lines[:MOST_TITLE_LINES]) if len(_FIGURE.findall(line)) > 1), 0)
-    first = "".join(lines[start : start + 1])[: csv.field_size_limit()]
+    first = "".join(lines[start : start + 1])
     for delimiter in ";\t|, ":  # a comma may be the decimal mark of the others
-        if len(
-            next(csv.reader([first.rstrip(_DELIMITERS + "\r\n")], delimiter=delimiter, skipinitialspace=True))
-        ) == len(columns):
+        if len(_cells(first.rstrip(_DELIMITERS + "\r\n"), delimiter)) == len(columns):
             table = Table(path, delimiter, [])
             for line, cells in _split(path, lines, start, delimiter):
                 row = Row(line, dict(zip(columns, map(_as_typed, cells), strict=False)), False)
@@ -103,6 +101,12 @@ def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence
     with replacing(path) as partial:
         # Excel shows accents rightly only after a byte-order mark, which plain scripts trip over.
         partial.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", errors="replace"))
+
+
+def write_records(path: Path | str, rows: Sequence[Mapping[str, str | float]], first: Sequence[str] = ()) -> None:
+    """The columns are those named `first`, then any others that a row has. Cells that a row lacks stay empty."""
+    header = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
+    write_table(path, header, ([row.get(column, "") for column in header] for row in rows))
 
 
 def _read_text(path: Path) -> str:
@@ -143,11 +147,7 @@ def _find_header(path: Path, lines: list[str], required: Headings) -> tuple[int,
     closest, fewest = 0, list(required)
     for at, line in enumerate(lines[:MOST_TITLE_LINES]):
         for delimiter in _DELIMITERS:
-            cells = next(
-                csv.reader([line[: csv.field_size_limit()].strip(" \r\n")], delimiter=delimiter, skipinitialspace=True),
-                [],
-            )
-            header = list(map(heading, cells))
+            header = list(map(heading, _cells(line.strip(" \r\n"), delimiter)))
             missing = [column for column, headings in required.items() if not set(headings) & set(header)]
             # A title such as "x y z class of each click" is no header.
             if not missing and (delimiter != " " or not any(mark in "".join(lines[at + 1 :]) for mark in ",;\t|")):
@@ -162,6 +162,10 @@ def _find_header(path: Path, lines: list[str], required: Headings) -> tuple[int,
     )
 
 
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+
+
 def _split(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     # Strict, or a quote that is never closed would silently swallow the rest of the file.
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -172,9 +176,3 @@ def _split(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, row {line}: a quote is misplaced or never closed ({error})") from None
-
-
-def write_records(path: Path | str, rows: Sequence[Mapping[str, str | float]], first: Sequence[str] = ()) -> None:
-    """The columns are those named `first`, then any others that a row has. Cells that a row lacks stay empty."""
-    header = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
-    write_table(path, header, ([row.get(column, "") for column in header] for row in rows))

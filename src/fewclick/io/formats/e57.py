@@ -185,9 +185,8 @@ def _placed(scan: _Scan, block: dict[str, Array]) -> Floats:
         xyz: Floats = np.column_stack([a, b, c]) @ scan.rotation.T + scan.translation
         if block.keys() >= set(_NORMAL):
             block |= zip(_NORMAL, scan.rotation @ np.array([block[name] for name in _NORMAL]), strict=True)
-    if (
-        state := block.get("sphericalInvalidState" if scan.axes == _SPHERICAL else "cartesianInvalidState")
-    ) is not None:
+    state = block.get("sphericalInvalidState" if scan.axes == _SPHERICAL else "cartesianInvalidState")
+    if state is not None:
         xyz[state != 0] = np.nan
     if "returnIndex" in block:
         block["returnIndex"] += 1

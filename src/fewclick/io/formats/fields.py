@@ -5,12 +5,14 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, cached_rows
 from fewclick.core.axes import Axes
 from fewclick.core.classes import NO_CLASS
 from fewclick.core.cloud import Cloud
@@ -101,6 +103,11 @@ def find_axes(names: Collection[str]) -> list[str]:
     return [name for name in found if name is not None]
 
 
+def matching(names: Iterable[str], patterns: Collection[str] | None) -> list[str]:
+    """With no `patterns`, all."""
+    return [name for name in names if patterns is None or any(fnmatchcase(name, own) for own in patterns)]
+
+
 def distinct(names: Iterable[str]) -> list[str]:
     """A name that is used again gets a number."""
     seen: dict[str, None] = {}
@@ -116,7 +123,7 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
     flat = [name for name, values in table.items() if values.ndim == 1]
     axes = find_axes(flat)
     with np.errstate(invalid="ignore"):  # a signalling NaN
-        cloud = Cloud(np.stack([table[a] for a in axes], axis=1, dtype=np.float64) if xyz is None else xyz, path=path)
+        cloud = Cloud(_positions([table[axis] for axis in axes]) if xyz is None else xyz, path=path)
     if key(axes[0]).startswith("lon"):
         cloud.measured_by(Axes("deg"))
     sources: dict[str, tuple[str, ...]] = {}
@@ -139,12 +146,34 @@ def to_cloud(path: Path, table: Table, xyz: Floats | None = None, others: Iterab
                 field = f"extra_{field}"
             sources[field] = (name,)
     for field, names in sources.items():
-        values = table[names[0]] if len(names) == 1 else np.stack([table[name] for name in names], axis=1)
+        values = table[names[0]] if len(names) == 1 else _stacked([table[name] for name in names])
         cloud.fields[field] = values.astype(values.dtype.newbyteorder("="), copy=False).view()
         cloud.fields[field].flags.writeable = False  # `write` takes all but the classes from the file
     if codes is not None:
         cloud.fields["classification"] = codes.copy()
     return cloud, Origin(len(cloud), sources, codes, label)
+
+
+def _positions(axes: list[Array]) -> Floats:
+    xyz = np.empty((len(axes[0]), 3))
+    for rows in cached_rows(len(xyz)):
+        for at, values in enumerate(axes):
+            xyz[rows, at] = values[rows]
+    return xyz
+
+
+def _stacked(columns: list[Array]) -> Array:
+    """With no copy where they lie side by side in the same rows."""
+    first = columns[0]
+    if all(map(lies_after, columns[1:], columns)) and all(values.dtype == first.dtype for values in columns):
+        return as_strided(first, (len(first), len(columns)), (first.strides[0], first.itemsize))
+    return np.stack(columns, axis=1)
+
+
+def lies_after(values: Array, before: Array) -> bool:
+    """Whether each value follows its fellow in memory, in rows that hold them both."""
+    in_rows = values.strides == before.strides >= (before.itemsize + values.itemsize,)
+    return in_rows and before.ctypes.data + before.itemsize == values.ctypes.data
 
 
 def as_codes(values: Array) -> Array | None:

@@ -123,11 +123,8 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         table, grid, was_plain = to_table(cloud, columns), (len(cloud),), True
         types = types_of(table)
     if was_plain and not needs_names(table):
-        dtype = (
-            types["x"]
-            if all(np.can_cast(own, types["x"]) for own in types.values())
-            else np.result_type(*types.values())
-        )
+        fits = all(np.can_cast(own, types["x"]) for own in types.values())
+        dtype = types["x"] if fits else np.result_type(*types.values())
         types, shape = dict.fromkeys(types, dtype), (*grid, len(types))
     else:
         dtype, shape = np.dtype(list(types.items())), grid
@@ -135,9 +132,8 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
             _log.warning(f"{path}: its columns could not be told apart, so they are saved by name: {', '.join(table)}")
     if all(name.isascii() for name in types):
         about = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
-        (np.lib.format.write_array_header_1_0 if len(types) < 500 else np.lib.format.write_array_header_2_0)(
-            file, about
-        )
+        writer = np.lib.format.write_array_header_1_0 if len(types) < 500 else np.lib.format.write_array_header_2_0
+        writer(file, about)
         file.writelines(block.data for block in packed(table, types))
     else:  # NumPy writes such a header only with the whole array
         rows = np.concatenate([np.empty((0, dtype.itemsize), np.uint8), *packed(table, types)])

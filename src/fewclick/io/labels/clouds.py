@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.core.arrays import Array, Mask
-from fewclick.core.classes import MOST_CODE, NO_CLASS, Classes, check_codes, merged_codes
+from fewclick.core.classes import MOST_CODE, NO_CLASS, Classes, check_codes, code_after_merging
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
@@ -77,7 +77,7 @@ def sample_classes(
 ) -> Labels:
     """From the clouds' class fields, where some codes may `merge` into others. `scans` are what labels call them."""
     check_codes(ignore)
-    becomes, random = np.array(merged_codes(merge)), np.random.default_rng(0)
+    becomes, random = np.array(code_after_merging(merge)), np.random.default_rng(0)
     samples, files, scan_format = dict[int, _Sample](), dict[int, str](), None
     for at, cloud in enumerate(clouds):
         for chunk, usable, draws, first in _drawn(cloud, random):

@@ -3,34 +3,25 @@
 import numpy as np
 
 from fewclick.core.arrays import Array
-from fewclick.geometry.jit import serial
+from fewclick.geometry.jit import inner, serial
 
 SPACE, _QUOTE, _HASH, _SLASH, _ZERO, _NINE, _LF, _CR = b' "#/09\n\r'
 KEEP, DROP = -1, -2
 
 
-@serial
+@inner
 def ends_line(byte: int) -> bool:
     return (byte == _LF) | (byte == _CR)
 
 
-@serial
+@inner
 def line_end(data: Array, at: int) -> int:
     while at < len(data) and not ends_line(data[np.uint64(at)]):
         at += 1
     return at
 
 
-@serial
-def count_lines(data: Array) -> int:
-    """Those that are not empty, or one more."""
-    count = 1
-    for at in range(1, len(data)):
-        count += ends_line(data[np.uint64(at - 1)]) > ends_line(data[np.uint64(at)])
-    return count
-
-
-@serial
+@inner
 def past_empty_cells(data: Array, at: int, delimiter: int) -> int:
     """The first byte of this line that says anything, or the line's end. A comment says nothing."""
     while at < len(data) and (data[at] <= SPACE or data[at] == delimiter) and not ends_line(data[at]):
@@ -46,7 +37,7 @@ def past_empty_cells(data: Array, at: int, delimiter: int) -> int:
     return at
 
 
-@serial
+@inner
 def next_row(data: Array, at: int, delimiter: int, header: Array, has_counts: bool) -> tuple[int, int]:
     """Where the next row starts, past empty lines, comments and a repeated `header`; and the sum of any count lines."""
     counted = 0
@@ -66,7 +57,7 @@ def next_row(data: Array, at: int, delimiter: int, header: Array, has_counts: bo
     return min(at, len(data)), counted
 
 
-@serial
+@inner
 def next_cell(data: Array, at: int, delimiter: int) -> tuple[int, int, int]:
     """The start and the stop of the cell's text, and the place of the delimiter or line end after it."""
     while at < len(data) and data[np.uint64(at)] <= SPACE and not ends_line(data[np.uint64(at)]):
@@ -100,14 +91,14 @@ def skip_rows(data: Array, at: int, rows: int, delimiter: int, header: Array, ha
     return at, rows
 
 
-@serial
+@inner
 def _copy(source: Array, start: int, stop: int, out: Array, size: int) -> int:
     for at in range(start, stop):
         out[np.uint64(size + at - start)] = source[np.uint64(at)]
     return size + max(stop - start, 0)
 
 
-@serial
+@inner
 def _put(cells: Array, cell: int, row: int, out: Array, size: int) -> int:
     for at in range(cells.shape[2]):
         if not cells[cell, row, at]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fewclick.core.arrays import Array
-from fewclick.geometry.jit import serial
+from fewclick.geometry.jit import inner, serial
 from fewclick.io.formats.ascii.cells import SPACE, ends_line, line_end, next_cell, next_row, past_empty_cells
 
 READ, HARD, NO_NUMBER, TOO_FEW, TOO_MANY, OPEN_QUOTE = range(6)
@@ -18,14 +18,14 @@ _POWERS = 10.0 ** np.arange(23)  # those that a float64 holds exactly
 _EXACT, _MOST_DIGITS = 2**53, 19
 
 
-@serial
+@inner
 def _halves(value: float) -> tuple[float, float]:
     scaled = value * (2**27 + 1)
     high = scaled - (scaled - value)
     return high, value - high
 
 
-@serial
+@inner
 def _divide(digits: np.uint64, power: float) -> tuple[float, int]:
     """Rounds `digits / power` rightly though `digits` is no float64, by Dekker's exact product; or finds it HARD."""
     low = digits & np.uint64(2047)
@@ -36,7 +36,7 @@ def _divide(digits: np.uint64, power: float) -> tuple[float, int]:
     return guess + rest, READ if guess + rest * (1 - 1e-9) == guess + rest * (1 + 1e-9) else HARD
 
 
-@serial
+@inner
 def _word(data: Array, at: int, stop: int) -> tuple[float, int]:
     """`nan`, `inf` and `infinity`, in any case."""
     word = 0
@@ -47,7 +47,7 @@ def _word(data: Array, at: int, stop: int) -> tuple[float, int]:
     return (math.inf, READ) if word == _INF and stop - at in (3, 8) else (math.nan, NO_NUMBER)
 
 
-@serial
+@inner
 def _unsigned(data: Array, at: int, stop: int, mark: int) -> tuple[float, int]:
     start, digits, count, point = at, np.uint64(0), 0, -1
     while at < stop:

@@ -50,7 +50,7 @@ class Parsed:
 
 
 def read_rows(
-    data: bytes,
+    text: Array,
     start: int,
     style: Style,
     types: Sequence[np.dtype[Any] | None],
@@ -58,12 +58,13 @@ def read_rows(
     count: int | None = None,
     strict: Collection[int] | None = None,
 ) -> Parsed:
-    """`count` rows, or all. Words are refused in the `strict` columns, which by default are all.
+    """`count` rows of the bytes in `text`, or all.
 
-    A column with no type, or with values that its type cannot hold, gets a narrow one that can.
+    Words are refused in the `strict` columns, which by default are all. A column with no type, or with values
+    that its type cannot hold, gets a narrow one that can.
     """
-    text, width = np.frombuffer(data, np.uint8), len(types)
-    most = min(cells.count_lines(text[start:]), len(text) // width + 1) + 1 if count is None else count
+    width = len(types)
+    most = min(_count_lines(text[start:]), len(text) // width + 1) + 1 if count is None else count
     check_size(most, width)
     xyz, step = np.empty((most, 3)), max(_BLOCK_CELLS // width, 1)
     columns = [
@@ -78,8 +79,8 @@ def read_rows(
             text, at, *style.row_rules, ord(style.mark), style.ragged, refuses, block, worded, hard
         )
         if fault:
-            raise _refusal(data, at, style, fault, column, width)
-        numbers = [data[a:b].replace(b",", b".") for a, b in hard[:hards, 2:].tolist()]
+            raise _refusal(text, at, style, fault, column, width)
+        numbers = [text[a:b].tobytes().replace(b",", b".") for a, b in hard[:hards, 2:].tolist()]
         block[hard[:hards, 0], hard[:hards, 1]] = list(map(float, numbers))
         for column in np.flatnonzero(~worded).tolist():
             columns[column] = _stored(columns[column], rows, block[column, :found], types[column])
@@ -91,14 +92,14 @@ def read_rows(
     return Parsed(xyz[:rows], [None if w else c[:rows] for w, c in zip(worded, columns, strict=True)], at, counted)
 
 
-def skip_rows(data: bytes, start: int, count: int) -> tuple[int, int]:
+def skip_rows(text: Array, start: int, count: int) -> tuple[int, int]:
     """The end of the last of `count` rows, and how many of them there are."""
-    return cells.skip_rows(np.frombuffer(data, np.uint8), start, count, *Style().row_rules)
+    return cells.skip_rows(text, start, count, *Style().row_rules)
 
 
-def splice_rows(file: BinaryIO, data: bytes, start: int, style: Style, names: Sequence[str], changes: Changes) -> None:
-    """Writes `data` from `start` to its end. The rows there have been read, and have a cell for each of `names`."""
-    text, replaced = np.frombuffer(data, np.uint8), [name for name in changes.values if name in names]
+def splice_rows(file: BinaryIO, text: Array, start: int, style: Style, names: Sequence[str], changes: Changes) -> None:
+    """Writes `text` from `start` to its end. The rows there have been read, and have a cell for each of `names`."""
+    replaced = [name for name in changes.values if name in names]
     # A replaced column of several cells is left with one.
     kept = [
         name not in changes.dropped and (name not in replaced or names.index(name) == at)
@@ -109,9 +110,8 @@ def splice_rows(file: BinaryIO, data: bytes, start: int, style: Style, names: Se
     for block in _printed(values, style):
         end, _ = cells.skip_rows(text, start, block.shape[1], *style.row_rules)
         out = np.empty(end - start + block.size + block[..., 0].size, np.uint8)
-        file.write(
-            out[: cells.splice_rows(text[start:end], *style.row_rules, actions, block, ord(style.gap), out)].data
-        )
+        size = cells.splice_rows(text[start:end], *style.row_rules, actions, block, ord(style.gap), out)
+        file.write(out[:size].data)
         start = end
     file.write(text[start:].data)
 
@@ -122,8 +122,14 @@ def write_rows(file: BinaryIO, table: Table, style: Style) -> None:
         file.write(out[: cells.join_rows(block, ord(style.gap), out)].data)
 
 
-def line_number(data: bytes, at: int) -> int:
-    return 1 + (data.count(b"\n", 0, at) or data.count(b"\r", 0, at))
+def _count_lines(text: Array) -> int:
+    """Those that are not empty, or one more."""
+    count = 1
+    for start in range(0, len(text), _BLOCK_CELLS):
+        block = text[start : start + _BLOCK_CELLS + 1]
+        ends = (block == ord("\n")) | (block == ord("\r"))
+        count += int(np.count_nonzero(ends[:-1] > ends[1:]))
+    return count
 
 
 def _stored(column: Array, at: int, values: Array, declared: np.dtype[Any] | None) -> Array:
@@ -139,16 +145,17 @@ def _stored(column: Array, at: int, values: Array, declared: np.dtype[Any] | Non
     return column
 
 
-def _refusal(data: bytes, at: int, style: Style, fault: int, column: int, width: int) -> InputError:
-    start, stop, _ = cells.next_cell(np.frombuffer(data, np.uint8), at, ord(style.delimiter))
-    cell = data[start:stop][:40].decode(errors="replace").strip('"')
+def _refusal(text: Array, at: int, style: Style, fault: int, column: int, width: int) -> InputError:
+    start, stop, _ = cells.next_cell(text, at, ord(style.delimiter))
+    cell = text[start:stop][:40].tobytes().decode(errors="replace").strip('"')
     cause = {
         decimals.NO_NUMBER: f"column {column + 1} is {cell!r}, which is not a plain number",
         decimals.TOO_FEW: f"{column} values where {width} are expected; the file may be cut short",
         decimals.TOO_MANY: f"more values than the {width} that are expected",
         decimals.OPEN_QUOTE: f"the quote in column {column + 1} is not closed on this line",
     }
-    return InputError(f"row {line_number(data, at)}: {cause[fault]}")
+    line = 1 + (np.count_nonzero(text[:at] == ord("\n")) or np.count_nonzero(text[:at] == ord("\r")))
+    return InputError(f"row {line}: {cause[fault]}")
 
 
 def _printed(columns: Sequence[Array], style: Style) -> Iterator[Array]:

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -19,13 +19,22 @@ from fewclick.io.formats.las.container import (
     write_back,
     write_front,
 )
-from fewclick.io.formats.las.points import LAYOUTS, RAISED_FORMATS
+from fewclick.io.formats.las.points import LAYOUTS, RAISED_FORMATS, standard_names
 
 _KEY = (b"laszip encoded", 22204)
 _UNCHUNKED = b"\x01\x00"  # how the record of LASzip 1.2 begins
 _TABLE_POSITION = struct.Struct("<q")
 _TABLE_START = struct.Struct("<4xI")
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
+_LAYER_OF_FIELD = {
+    "classification": lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION,
+    "withheld": lazrs.SELECTIVE_DECOMPRESS_FLAGS,
+    "intensity": lazrs.SELECTIVE_DECOMPRESS_INTENSITY,
+    "rgb": lazrs.SELECTIVE_DECOMPRESS_RGB,
+    "nir": lazrs.SELECTIVE_DECOMPRESS_NIR,
+    "return_number": lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL,
+    "number_of_returns": lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL,
+}
 _MOST_POINTS_A_BYTE = 1000  # well above what even identical points reach
 
 CHUNK_POINTS = 50_000  # as both libraries write them
@@ -33,7 +42,7 @@ Blocks = Iterable[tuple[Container, Array]]
 """At least one block of points, each with the container as it stands after it. All but the last are whole chunks."""
 
 
-def read_chunks(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
+def chunk_table(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
     """The points and bytes of each chunk, checked against the header. The oldest files have no chunks."""
     start, count = int(container.header["points_start"]) + _TABLE_POSITION.size, container.count
     overclaim = InputError(f"the file is cut short: its header claims {count:,} points, more than it holds")
@@ -60,11 +69,15 @@ def read_chunks(file: BinaryIO, container: Container) -> list[tuple[int, int]]:
     return chunks
 
 
-def read_points(file: BinaryIO, container: Container, most: int) -> Iterator[Array]:
-    """The points in blocks of `most`, the last with the rest. A file with no points gives one empty block."""
+def read_points(file: BinaryIO, container: Container, most: int, only: Collection[str] | None) -> Iterator[Array]:
+    """The points in blocks of `most`, the last with the rest. A file with no points gives one empty block.
+
+    With `only` some fields, the others may be wrong: formats 6 to 10 compress fields apart, so they can be skipped.
+    """
     sizes = [min(most, container.count - first) for first in range(0, container.count, most)]
-    if container.compressed and (chunks := read_chunks(file, container)):
-        yield from _in_blocks(_decompress(file, container, chunks, most), most)
+    if container.compressed and (chunks := chunk_table(file, container)):
+        layers = lazrs.SELECTIVE_DECOMPRESS_ALL if only is None else _layers_of(only, container.point_format)
+        yield from _in_blocks(_decompress(file, container, chunks, most, layers), most)
     elif container.compressed and sizes:
         import laszip  # lazrs panics on files without chunks
 
@@ -82,7 +95,9 @@ def read_points(file: BinaryIO, container: Container, most: int) -> Iterator[Arr
             yield np.fromfile(file, (np.uint8, (container.point_size,)), size)
 
 
-def _decompress(file: BinaryIO, container: Container, chunks: list[tuple[int, int]], most: int) -> Iterator[Array]:
+def _decompress(
+    file: BinaryIO, container: Container, chunks: list[tuple[int, int]], most: int, layers: int
+) -> Iterator[Array]:
     file.seek(int(container.header["points_start"]) + _TABLE_POSITION.size)
     blocks = (np.cumsum([count for count, _ in chunks]) - 1) // most
     for block in np.split(np.array(chunks), np.flatnonzero(np.diff(blocks)) + 1):
@@ -91,8 +106,20 @@ def _decompress(file: BinaryIO, container: Container, chunks: list[tuple[int, in
         with _as_damage():
             if container.point_format not in RAISED_FORMATS:
                 _check_layers(container, data, own)
-            lazrs.decompress_points_with_chunk_table(data, container.find(_KEY)[0], points.reshape(-1), own)
+            record, selection = container.find(_KEY)[0], lazrs.DecompressionSelection(layers)
+            lazrs.decompress_points_with_chunk_table(data, record, points.reshape(-1), own, selection)
         yield points
+
+
+def _layers_of(fields: Collection[str], point_format: int) -> int:
+    standard = standard_names(point_format)
+    layers: int = lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL | lazrs.SELECTIVE_DECOMPRESS_Z
+    for name in fields:
+        if name in standard:
+            layers |= _LAYER_OF_FIELD.get(name, lazrs.SELECTIVE_DECOMPRESS_ALL)
+        else:
+            layers |= lazrs.SELECTIVE_DECOMPRESS_ALL_EXTRA_BYTES
+    return layers
 
 
 def _in_blocks(parts: Iterable[Array], size: int) -> Iterator[Array]:

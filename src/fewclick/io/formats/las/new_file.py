@@ -6,13 +6,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fewclick.core.arrays import Array
+from fewclick.core.arrays import Array, finite_rows
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.formats.las.container import Container, new_container
 from fewclick.io.formats.las.crs import WKT_BIT
 from fewclick.io.formats.las.extra_bytes import change_extras
-from fewclick.io.formats.las.points import count_by_return, pack, unpack
+from fewclick.io.formats.las.points import count_by_return, pack, standard_names, unpack
 
 _log = logging.getLogger("fewclick")
 _STEP_M = 1e-4
@@ -27,14 +27,14 @@ def build(cloud: Cloud, dropped: Collection[str]) -> tuple[Container, Array]:
     point_format = 6 if "rgb" not in fields else 8 if "nir" in fields else 7
     ones = np.ones(len(cloud), np.uint8)
     standard: dict[str, Array] = {"return_number": ones, "number_of_returns": ones}
-    for name in unpack(pack(np.empty((0, 3)), {}, point_format), point_format):
+    for name in standard_names(point_format):
         if name in fields:
             values = fields.pop(name)
             if values.dtype.kind not in "biuf" or (values.ndim != 1 and name != "rgb"):
                 raise InputError(f"field '{name}' is {values.dtype} {values.shape}, not one number for each point")
             standard[name] = _as_16_bits(name, values) if name in _BRIGHTNESS else values
 
-    finite = np.asarray(np.isfinite(cloud.xyz).all(axis=1))
+    finite = finite_rows(cloud.xyz)
     placed = cloud.xyz[finite] if finite.any() else np.zeros((1, 3))
     low, high = placed.min(axis=0), placed.max(axis=0)
     offset = np.round(low / 2 + high / 2)

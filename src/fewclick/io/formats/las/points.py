@@ -86,6 +86,10 @@ def unpack(points: Array, point_format: int) -> dict[str, Array]:
     return fields
 
 
+def standard_names(point_format: int) -> list[str]:
+    return list(unpack(np.empty((0, LAYOUTS[point_format].itemsize), np.uint8), point_format))
+
+
 def pack(xyz: Array, fields: dict[str, Array], point_format: int) -> Array:
     """Points of a format from 6 to 10, at whole-number coordinates. What `fields` lacks is 0."""
     points = np.zeros((len(xyz), LAYOUTS[point_format].itemsize), np.uint8)

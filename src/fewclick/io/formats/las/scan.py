@@ -1,18 +1,19 @@
 """From a LAS or LAZ file to a Cloud, and back."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from fewclick.core.arrays import Array
+from fewclick.core.arrays import Array, Floats, cached_rows
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.atomic import naming
 from fewclick.io.columns import Columns
+from fewclick.io.formats.fields import matching
 from fewclick.io.formats.las import compression, new_file
 from fewclick.io.formats.las.container import HEADER, Container, read_container
 from fewclick.io.formats.las.crs import WKT_BIT, Crs, read_crs, states_crs, with_wkt
@@ -26,10 +27,10 @@ from fewclick.io.formats.las.points import (
     set_classes,
     unpack,
 )
+from fewclick.io.limits import MOST_POINTS
 
 _log = logging.getLogger("fewclick")
 _COPC_INDEX = ((b"copc", 1), (b"copc", 1000))
-MOST_POINTS = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -59,34 +60,46 @@ def _checked_container(file: BinaryIO, path: Path) -> Container:
     with naming(path):
         container = read_container(file)
         if container.compressed:
-            compression.read_chunks(file, container)
+            compression.chunk_table(file, container)
         if container.count > MOST_POINTS:
             raise InputError(f"has {container.count:,} points, and a file may have {MOST_POINTS:,}; cut it into tiles")
     return container
 
 
-def read(file: BinaryIO, path: Path) -> Cloud:
-    (cloud,) = read_blocks(file, path, read_head(file, path), MOST_POINTS)
+def read(file: BinaryIO, path: Path, only: Collection[str] | None = None) -> Cloud:
+    (cloud,) = read_blocks(file, path, read_head(file, path), MOST_POINTS, only=only)
     return cloud
 
 
-def read_blocks(file: BinaryIO, path: Path, head: Head, most: int, warn: bool = True) -> Iterator[Cloud]:
-    """Clouds of `most` points, the last with the rest."""
+def read_blocks(
+    file: BinaryIO, path: Path, head: Head, most: int, warn: bool = True, only: Collection[str] | None = None
+) -> Iterator[Cloud]:
+    """Clouds of `most` points, the last with the rest. With `only` some fields, they have no source to write back."""
     container, units_m = head.container, None
     if warn and head.crs == Crs() and states_crs(container):
         _log.warning(f"{path}: its coordinate system is not understood, so its units are taken to be metres")
     with naming(path):
-        for points in compression.read_points(file, container, most):
+        names = matching(_fields(container, np.empty((0, container.point_size), np.uint8)), only)
+        for points in compression.read_points(file, container, most, None if only is None else names):
             points.flags.writeable = False  # most fields are views of it, and it is what `write` gives back
-            steps, xyz = as_records(points, container.point_format)["XYZ"], np.empty((len(points), 3))
-            for axis, (scale, offset) in enumerate(zip(*container.header[["scale", "offset"]].item(), strict=True)):
-                np.add(steps[:, axis] * scale, offset, out=xyz[:, axis])
+            xyz, fields = _positions(container, points), _fields(container, points)
             units_m = units_m or head.crs.units_m(xyz)
-            cloud = Cloud(xyz, path=path, units_m=units_m, source=_Source(head, points))
-            # Not as keywords: an extra field may be called `source` or `path`.
-            cloud.fields |= unpack(points, container.point_format)
-            cloud.fields |= read_extras(container, points, taken={"rgb", *cloud.fields})
+            cloud = Cloud(xyz, path=path, units_m=units_m, source=_Source(head, points) if only is None else None)
+            cloud.fields = {name: fields[name] for name in names}  # not as keywords: one may be called `path`
             yield cloud
+
+
+def _positions(container: Container, points: Array) -> Floats:
+    steps, xyz = as_records(points, container.point_format)["XYZ"], np.empty((len(points), 3))
+    for rows in cached_rows(len(points)):
+        for axis, (scale, offset) in enumerate(zip(container.header["scale"], container.header["offset"], strict=True)):
+            np.add(steps[rows, axis] * scale, offset, out=xyz[rows, axis])
+    return xyz
+
+
+def _fields(container: Container, points: Array) -> dict[str, Array]:
+    fields = unpack(points, container.point_format)
+    return fields | read_extras(container, points, taken={"rgb", *fields})
 
 
 def describe(cloud: Cloud) -> dict[str, str | None]:

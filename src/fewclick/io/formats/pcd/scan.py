@@ -16,7 +16,7 @@ from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
 from fewclick.io.formats.fields import CHANNELS, LABEL, Origin, find, find_axes, to_cloud, to_table, with_8_bit_colour
 from fewclick.io.formats.pcd.header import Header, read_header
-from fewclick.io.formats.records import Types, changed_types, columns_of, packed, types_of
+from fewclick.io.formats.records import Types, changed_types, columns_of, packed, read_bytes, types_of
 from fewclick.io.limits import check_length
 
 _log = logging.getLogger("fewclick")
@@ -32,7 +32,7 @@ class _Source:
 
     header: Header
     origin: Origin
-    data: bytes
+    data: Array
     end: int
     table: dict[str, Array]
 
@@ -43,8 +43,7 @@ def check(file: BinaryIO, path: Path) -> None:
 
 def read(file: BinaryIO, path: Path) -> Cloud:
     header = _checked_header(file)
-    file.seek(0)
-    data, xyz, layout = file.read(), None, np.dtype(list(header.types.items()))
+    data, xyz, layout = read_bytes(file), None, np.dtype(list(header.types.items()))
     if header.encoding == "ascii":
         table, xyz, end = _read_text(header, data)
     elif header.encoding == "binary":
@@ -81,7 +80,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         return
     header, changes = source.header, source.origin.changes(cloud, columns)
     if not changes.values and not changes.dropped:
-        file.write(source.data)
+        file.write(source.data.data)
         return
     types, table = _as_pcl_has_them(changed_types(header.types, changes), header.types), source.table | changes.values
     start = header.with_types(types)
@@ -102,7 +101,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
             start = start[: start.upper().rindex(b"DATA")] + b"DATA binary\n"
         file.write(start)
         file.writelines(block.data for block in packed(table, types))
-    file.write(memoryview(source.data)[source.end :])
+    file.write(source.data[source.end :].data)
 
 
 def _checked_header(file: BinaryIO) -> Header:
@@ -124,7 +123,7 @@ def _checked_header(file: BinaryIO) -> Header:
     return header
 
 
-def _read_text(header: Header, data: bytes) -> tuple[dict[str, Array], Floats, int]:
+def _read_text(header: Header, data: Array) -> tuple[dict[str, Array], Floats, int]:
     from fewclick.io.formats.ascii.rows import Style, read_rows
 
     cells = header.cells
@@ -137,14 +136,14 @@ def _read_text(header: Header, data: bytes) -> tuple[dict[str, Array], Floats, i
     return {name: np.stack(own, axis=1) if own[1:] else own[0] for name, own in parts.items()}, rows.xyz, rows.end
 
 
-def _decompress(header: Header, data: bytes) -> tuple[dict[str, Array], int]:
+def _decompress(header: Header, data: Array) -> tuple[dict[str, Array], int]:
     """Each field is stored for all points before the next."""
     plain, end = b"", len(data)
     if header.count:
-        squeezed, size = _SIZES.unpack_from(data, header.size)
+        squeezed, size = _SIZES.unpack_from(data.data, header.size)
         end = header.size + _SIZES.size + squeezed
         try:
-            plain = lzf.decompress(data[end - squeezed : end], size) or b""
+            plain = lzf.decompress(data[end - squeezed : end].tobytes(), size) or b""
         except ValueError:
             plain = b""
         if len(plain) != size:
@@ -157,14 +156,11 @@ def _decompress(header: Header, data: bytes) -> tuple[dict[str, Array], int]:
 
 
 def _as_pcl_has_them(types: Types, had: Types) -> dict[str, np.dtype[np.generic]]:
-    return {
-        name: own
-        if had.get(name) == own
-        else _PCL_LABEL
-        if name == LABEL and own == np.uint8
-        else own.newbyteorder("<")
-        for name, own in types.items()
-    }
+    """The types that the file `had` stay."""
+    new = {name: own.newbyteorder("<") for name, own in types.items() if had.get(name) != own}
+    if new.get(LABEL) == np.uint8:
+        new[LABEL] = _PCL_LABEL
+    return {**types, **new}
 
 
 def _with_packed_colour(table: dict[str, Array]) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""From a PLY file to a Cloud, and back. Numba is imported only for text and for lists."""
+"""From a PLY file to a Cloud, and back. Numba is imported only for text and for uneven lists."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,8 @@ from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
 from fewclick.io.formats.fields import Origin, find_axes, to_cloud, to_table, with_8_bit_colour
 from fewclick.io.formats.ply.header import Element, Header, new_header, read_header, standard
-from fewclick.io.formats.records import changed_types, columns_of, packed
+from fewclick.io.formats.ply.lists import head_mask, measure_rows
+from fewclick.io.formats.records import changed_types, columns_of, packed, read_bytes
 from fewclick.io.limits import check_length, check_size
 
 
@@ -24,7 +25,7 @@ class _Source:
 
     header: Header
     origin: Origin
-    data: bytes
+    data: Array
     start: int
     end: int
     records: Array | None = None
@@ -44,8 +45,7 @@ def check(file: BinaryIO, path: Path) -> None:
 
 def read(file: BinaryIO, path: Path) -> Cloud:
     header = _checked_header(file)
-    file.seek(0)
-    data, at = file.read(), header.size
+    data, at = read_bytes(file), header.size
     for element in header.elements:
         if element is header.vertices:
             cloud, source = (_read_text if header.encoding == "ascii" else _read_binary)(path, header, data, at)
@@ -71,7 +71,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         return
     header, changes = source.header, source.origin.changes(cloud, columns)
     types = header.storable(changed_types(header.vertices.types, changes))
-    file.writelines([header.with_vertex_types(types), memoryview(source.data)[header.size : source.start]])
+    file.writelines([header.with_vertex_types(types), source.data[header.size : source.start].data])
     if source.records is None:
         from fewclick.io.formats.ascii.rows import Style, splice_rows
 
@@ -79,7 +79,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         return
     blocks = packed(columns_of(source.records) | changes.values, types)
     file.writelines(block.data for block in (blocks if source.list_sizes is None else _with_lists(source, blocks)))
-    file.write(memoryview(source.data)[source.end :])
+    file.write(source.data[source.end :].data)
 
 
 def _checked_header(file: BinaryIO) -> Header:
@@ -95,7 +95,7 @@ def _checked_header(file: BinaryIO) -> Header:
     return header
 
 
-def _read_text(path: Path, header: Header, data: bytes, start: int) -> tuple[Cloud, _Source]:
+def _read_text(path: Path, header: Header, data: Array, start: int) -> tuple[Cloud, _Source]:
     from fewclick.io.formats.ascii.rows import Style, read_rows
 
     vertices, names = header.vertices, list(header.vertices.types)
@@ -105,21 +105,19 @@ def _read_text(path: Path, header: Header, data: bytes, start: int) -> tuple[Clo
     return cloud, _Source(header, origin, data, start, rows.end)
 
 
-def _read_binary(path: Path, header: Header, data: bytes, start: int) -> tuple[Cloud, _Source]:
+def _read_binary(path: Path, header: Header, data: Array, start: int) -> tuple[Cloud, _Source]:
     vertices, layout = header.vertices, np.dtype(list(header.vertices.types.items()))
     sizes = np.empty(vertices.count, np.int64) if vertices.has_lists else None
     end = _skip(header, vertices, data, start, sizes)
-    rows = np.frombuffer(data, np.uint8)[start:end]
+    rows = data[start:end]
     if sizes is not None:
-        from fewclick.io.formats.ply.lists import head_mask
-
         sizes -= layout.itemsize
         rows = rows[head_mask(layout.itemsize, sizes)]
     cloud, origin = to_cloud(path, columns_of(rows.view(layout)))
     return cloud, _Source(header, origin, data, start, end, rows.view(layout), sizes)
 
 
-def _skip(header: Header, element: Element, data: bytes, start: int, sizes: Array | None = None) -> int:
+def _skip(header: Header, element: Element, data: Array, start: int, sizes: Array | None = None) -> int:
     """The end of the element that begins at `start`."""
     if not element.count or not element.properties:
         return start
@@ -129,8 +127,6 @@ def _skip(header: Header, element: Element, data: bytes, start: int, sizes: Arra
         end, found = skip_rows(data, start, element.count)
         end = end if found == element.count else len(data) + 1
     elif element.has_lists:
-        from fewclick.io.formats.ply.lists import measure_rows
-
         end = measure_rows(data, start, element, header.encoding == "binary_big_endian", sizes)
     else:
         end = start + element.count * element.least_row_bytes
@@ -140,10 +136,8 @@ def _skip(header: Header, element: Element, data: bytes, start: int, sizes: Arra
 
 
 def _with_lists(source: _Source, blocks: Iterable[Array]) -> Iterator[Array]:
-    from fewclick.io.formats.ply.lists import head_mask
-
     assert source.records is not None and source.list_sizes is not None
-    rest, sizes = np.frombuffer(source.data, np.uint8)[source.start :], source.list_sizes
+    rest, sizes = source.data[source.start :], source.list_sizes
     for block in blocks:
         old, new = (head_mask(size, sizes[: len(block)]) for size in (source.records.itemsize, block.shape[1]))
         rows = np.empty(len(new), np.uint8)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+import numpy as np
+
 from fewclick.core.arrays import Array
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
@@ -63,7 +65,9 @@ def read(file: BinaryIO, path: Path) -> Cloud:
     elif layout.sample and not any(is_number(cells[0]) for cells in layout.sample if cells):
         raise _ask_for_names("its first column holds text")
     style = Style(layout.delimiter, layout.gap, layout.mark, repeated, layout.has_counts)
-    rows = read_rows(data, layout.start, style, [None] * layout.width, axes, strict=axes + strict)
+    rows = read_rows(
+        np.frombuffer(data, np.uint8), layout.start, style, [None] * layout.width, axes, strict=axes + strict
+    )
     if rows.counted > len(rows.xyz):
         raise InputError(
             f"the file is cut short, or its count is wrong: it has {len(rows.xyz):,} of {rows.counted:,} points"
@@ -98,7 +102,7 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         if needs_names(table := changes.applied_to(source.table), pts=source.suffix == ".pts"):
             ending = re.compile(rb"\r?\n|\r").search(data, layout.start)
             file.write(_naming_line(table, layout.gap, source.suffix) + (ending[0] if ending else b"\n"))
-    splice_rows(file, data, layout.start, source.style, source.names, changes)
+    splice_rows(file, np.frombuffer(data, np.uint8), layout.start, source.style, source.names, changes)
 
 
 def _guess_names(columns: list[Array | None], path: Path) -> list[str]:
