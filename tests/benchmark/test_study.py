@@ -1,6 +1,9 @@
 from dataclasses import asdict, replace
+from pathlib import Path
 
+import laspy
 import numpy as np
+import pyproj
 import pytest
 import torch
 
@@ -56,7 +59,7 @@ def test_training_sees_no_truth_but_the_drawn_points(scannet, tmp_path, tiny, tr
     assert_same(*(weights(study.perform(study.runs[0])) for study in studies))
     scans, labels = trainings[1]
     assert [set(scan.load().fields) for scan in scans] == [{"rgb"}, {"rgb"}]
-    assert sorted(labels.words) == sorted(2 * ["floor", "floor", "wall", "otherfurniture"])  # 970 has no class
+    assert sorted(labels.words) == sorted(2 * ["floor", "floor", "wall", "other furniture"])  # 970 has no class
 
 
 def test_finished_runs_are_kept_until_what_decides_them_changes(scannet, tmp_path, tiny, trainings, room):
@@ -133,3 +136,28 @@ def test_a_launcher_of_several_processes_is_refused(scannet, tmp_path, monkeypat
         monkeypatch.setenv(name, value)
     with pytest.raises(fewclick.InputError, match="run it as one task"):
         benchmark.Study(benchmark.scannet(scannet), ["1%"], tmp_path)
+
+
+@pytest.mark.parametrize("overlap_m", [0, 15])
+def test_tiles_are_joined_as_train_and_predict_join_them(tmp_path, village, trainings, overlap_m):
+    """Side by side they are one scan, and where they overlap they are two dates."""
+    fewclick.write(tmp_path / "whole.las", village)
+    (tmp_path / "site/train").mkdir(parents=True)
+    east_m = village.xyz[:, 0] - np.median(village.xyz[:, 0])
+    for name, chosen in {"east": east_m >= 0, "west": east_m < overlap_m}.items():
+        tile = laspy.read(tmp_path / "whole.las")
+        tile.header.add_crs(pyproj.CRS(2154))
+        tile.points = tile.points[chosen]
+        tile.write(tmp_path / f"site/train/{name}.las")
+    study = benchmark.Study(benchmark.folder(tmp_path / "site"), ["2/class"], tmp_path, recipe="quick", report=True)
+    outcome = study.perform(study.runs[0])
+
+    (_, drawn), tiles = trainings[0], tmp_path / "site/train"
+    names = [Path(scan).name for scan in drawn.scans]
+    model = fewclick.train(
+        tiles, fewclick.Labels(drawn.xyz, drawn.words, scans=names, classes=drawn.classes), recipe="quick"
+    )
+    fewclick.predict(model, tiles, tmp_path / "said")
+    score = fewclick.evaluate(tmp_path / "said", tiles)
+    assert outcome.clicked.score == score
+    assert f"<b>{score.miou:.1f}</b>mIoU" in (outcome.folders[0] / "report.html").read_text("utf-8")

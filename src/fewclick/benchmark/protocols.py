@@ -10,10 +10,11 @@ from fewclick.benchmark.ablations import SIX_FOLD, TEST, VALIDATION
 from fewclick.core.axes import Axes, Up
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
+from fewclick.core.scannet import SCANNET_CLASSES
 from fewclick.datasets.collection import Entry, Part, some_of
 from fewclick.datasets.folder import find_labelled
 from fewclick.datasets.s3dis import AREAS, S3DIS_CLASSES, find_s3dis
-from fewclick.datasets.scannet import SCANNET_CLASSES, find_scannet
+from fewclick.datasets.scannet import find_scannet
 
 _log = logging.getLogger("fewclick")
 _PUBLISHED_VOXEL_M = 0.02

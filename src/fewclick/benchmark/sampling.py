@@ -15,13 +15,10 @@ from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked
 from fewclick.datasets.clicks import Budget
-from fewclick.datasets.collection import Entry, some_of
+from fewclick.datasets.collection import SENSED, Entry, some_of
 from fewclick.datasets.listed_points import read_listed_points
-from fewclick.geometry.signals import SIGNALS
 from fewclick.io.bundle import digest
 from fewclick.io.streams import Lazy
-
-_SENSED = {"withheld", *(field for fields in SIGNALS.values() for field in fields)}
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ def _path_of(entry: Entry) -> Path:
 
 
 def _sensed(cloud: Cloud) -> dict[str, Array]:
-    return {name: values for name, values in cloud.fields.items() if name in _SENSED}
+    return {name: values for name, values in cloud.fields.items() if name in SENSED}
 
 
 def _check(entry: Entry, classes: Classes | None, budgets: Sequence[Budget | Listed], seeds: Sequence[int]) -> Checked:

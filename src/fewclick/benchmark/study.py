@@ -11,6 +11,7 @@ from fewclick.benchmark.ablations import ABLATIONS, GAIA, TEST, VALIDATION, Vari
 from fewclick.benchmark.protocols import Fold, Protocol
 from fewclick.benchmark.results import Measured, Outcome, Row, Run, summarise, write_outcomes
 from fewclick.benchmark.sampling import Listed, Sample, draw_sample
+from fewclick.benchmark.tiles import are_tiles
 from fewclick.benchmark.trial import Trial
 from fewclick.core.backend import Backend
 from fewclick.core.errors import InputError
@@ -145,7 +146,7 @@ class Study:
     def _trial(self, run: Run, fold: Fold, sample: Sample, progress: Progress) -> Trial:
         labels, protocol = sample.labels(fold.clicked, run.budget, run.seed), self.protocol
         options: dict[str, Any] = {"recipe": self.recipe, "seed": run.seed, "minutes": self.minutes}
-        options |= {"voxel_size_m": self.voxel_size_m, "devices": self.devices}
+        options |= {"voxel_size_m": self.voxel_size_m, "devices": self.devices, "together": are_tiles(fold.clicked)}
         if self.voxel_size_m is None and self.recipe == "paper":
             options["voxel_size_m"] = protocol.voxel_size_m
         if protocol.full_size:

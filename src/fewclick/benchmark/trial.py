@@ -12,13 +12,13 @@ from fewclick.api.reporting import write_report
 from fewclick.api.stored_network import StoredNetwork
 from fewclick.api.training import train
 from fewclick.benchmark.sampling import Sample, blind_source, blinded
+from fewclick.benchmark.tiles import Scoring, are_tiles
 from fewclick.core.arrays import Ints
 from fewclick.core.backend import Backend
 from fewclick.core.labels import Labels
 from fewclick.core.progress import Progress, tracked
 from fewclick.datasets.collection import Entry
-from fewclick.io.bundle import read_bundle, write_bundle
-from fewclick.report.compared import Compared
+from fewclick.io.bundle import digest, read_bundle, write_bundle
 from fewclick.report.tally import Tally
 
 if TYPE_CHECKING:
@@ -52,10 +52,12 @@ class Trial:
         if not entries:
             return Tally()
         # Named for the model too, so that deleting that is enough to start again.
-        path = self.folder / f"{self.model.digest[:8]}-{self.sample.digest(entries)[:12]}.tally"
+        scans = digest([self.sample.digest(entries), are_tiles(entries)], {})
+        path = self.folder / f"{self.model.digest[:8]}-{scans[:12]}.tally"
         if path.exists():
             return Tally(**read_bundle(path, "tally")[1])
-        tally = sum((self._compare(entry).tally() for entry in tracked(entries, "Scoring", self.progress)), Tally())
+        scoring = Scoring(self.model, entries, self.backend)
+        tally = sum((scoring.compared(at).tally() for at in tracked(scoring.order, "Scoring", self.progress)), Tally())
         write_bundle(path, "tally", {}, vars(tally))
         return tally
 
@@ -66,16 +68,11 @@ class Trial:
     def report(self, entries: Sequence[Entry], title: str) -> None:
         models = {_FINAL: self.model}
         models = {name: Model.load(path) for name in _STAGES if (path := self._model_path(name)).exists()} | models
-        scans = [partial(self._compare, entry) for entry in entries]
+        scoring = Scoring(self.model, entries, self.backend)
+        scans = [partial(scoring.compared, at) for at in scoring.order]
         write_report(
             self.folder / "report.html", title, scans, self.sample.classes, models, self.backend, self.progress
         )
-
-    def _compare(self, entry: Entry) -> Compared:
-        cloud = entry.load()
-        blind = blinded(entry, cloud)
-        said = self.model.predict(blind, self.backend)
-        return Compared(entry.name, blind, cloud.fields["classification"], said.codes, said.confidence, said.entropy)
 
     def _model_path(self, stage: str) -> Path:
         return self.folder / f"{stage}.safetensors"

@@ -7,20 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.core.arrays import Ints
-from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
+from fewclick.core.scannet import SCANNET_CLASSES
 from fewclick.datasets.collection import METRES, Entry, Part, existing, subfolders
 from fewclick.datasets.pointcept import is_prepared, read_prepared
 from fewclick.io.atomic import naming_os_errors, replacing
 from fewclick.io.scans import read
-
-_NYU40 = {
-    1: "wall", 2: "floor", 3: "cabinet", 4: "bed", 5: "chair", 6: "sofa", 7: "table", 8: "door", 9: "window",
-    10: "bookshelf", 11: "picture", 12: "counter", 14: "desk", 16: "curtain", 24: "refrigerator",
-    28: "shower curtain", 33: "toilet", 34: "sink", 36: "bathtub", 39: "otherfurniture",
-}  # fmt: skip
-SCANNET_CLASSES = Classes(tuple(_NYU40), tuple(_NYU40.values()))
 
 # The official split is by room. Rooms 0 to 706 were each scanned this many times, and the 100 test rooms once.
 _SCANS_OF_ROOM = (
@@ -90,7 +83,7 @@ def read_scene(folder: Path, *, labelled: bool = True) -> Cloud:
 
 def write_submission(folder: Path, scene: str, codes: Ints) -> None:
     """What the benchmark's server takes: one NYU40 id a line, in the order of the mesh's vertices."""
-    lines = np.array([b"%d\n" % code for code in range(max(_NYU40) + 1)])
+    lines = np.array([b"%d\n" % code for code in range(max(SCANNET_CLASSES.codes) + 1)])
     with replacing(folder / f"{scene}.txt") as partial_file:
         partial_file.write_bytes(b"".join(lines[codes].tolist()))
 
