@@ -20,7 +20,7 @@ from field_suites import VARIANTS
 
 import fewclick
 from fewclick.core.metrics import compare_objects, count_confusion
-from fewclick.field.published import SCANNET_CLASSES
+from fewclick.core.scannet import SCANNET_CLASSES
 from fewclick.field.refinement import refine_list
 from fewclick.field.scene_types import read_scene_types
 from fewclick.report.field import save_prior_plot

@@ -25,7 +25,6 @@ from fewclick.field.scale import LEAST_POINTS, suitable_reach
 VARIANTS = {
     "paper rule": {"rule": "paper"},
     "default rule": {},
-    "... with same-class neighbours": {"weights": replace(WEIGHTS, same_class_company=True)},
     "... without contact": {"weights": replace(WEIGHTS, contact=0)},
     "... contact alone": {"weights": replace(WEIGHTS, company=0, existence=0, size=0)},
 }

@@ -5,7 +5,8 @@ from scipy.spatial.distance import pdist
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
-from fewclick.report.colours import class_colours, scan_colours
+from fewclick.report.colours import class_colours
+from fewclick.report.shades import scan_colours
 
 XYZ, POINTS = np.random.default_rng(0).random((200, 3)), np.arange(200)
 

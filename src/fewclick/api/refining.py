@@ -19,9 +19,9 @@ from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
 from fewclick.core.prediction import Prediction
 from fewclick.core.rule import Rule
+from fewclick.core.scannet import SCANNET_CLASSES
 from fewclick.field.objects import Objects, as_classes
 from fewclick.field.prior import Prior
-from fewclick.field.published import SCANNET_CLASSES
 from fewclick.field.refinement import Refined, RefinedObjects, refine_list, refine_points
 from fewclick.field.stored import read_prior
 from fewclick.geometry.scene import usable_points

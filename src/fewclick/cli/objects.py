@@ -36,9 +36,9 @@ def objects(
 ) -> None:
     """List the objects in labelled scans: how many of each class, and where."""
     from fewclick.api.classified import without
-    from fewclick.core.classes import every_class
     from fewclick.api.inventory import ObjectRow, object_ids, object_rows, reach_for, write_objects
     from fewclick.api.sources import scan_names
+    from fewclick.core.classes import every_class
     from fewclick.io.finding import find_scans
     from fewclick.io.outputs import plan_outputs
 

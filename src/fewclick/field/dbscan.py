@@ -6,16 +6,30 @@ cell is all core with no distance measured, and clusters are made by joining cel
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
-from fewclick.core.arrays import Floats, Ints, Mask
+from fewclick.core.arrays import Floats, Ints
 from fewclick.core.errors import InputError
-from fewclick.geometry.jit import serial, thread_count
+from fewclick.geometry.jit import inner, serial, thread_count
 
 _SPAN = 2  # a point's neighbours are at most this many cells away along each axis
 _FEW_PAIRS = 256
 _MOST_DEPTH = 256
+
+
+class _Cells(NamedTuple):
+    """Cell `c` has `keys[c]` and the points `order[starts[c] : starts[c + 1]]`, of which those before `core_ends[c]`
+    are core. `columns` is what to add to a key for each of the 25 columns of cells about it, nearest first."""
+
+    xyz: Floats
+    order: Ints
+    keys: Ints
+    starts: Ints
+    core_ends: Ints
+    columns: Ints
+    squared_radius: float
 
 
 def dbscan(xyz: Floats, groups: Ints, radius: float, least_points: int) -> Ints:
@@ -27,13 +41,8 @@ def dbscan(xyz: Floats, groups: Ints, radius: float, least_points: int) -> Ints:
     clusters = np.full(len(xyz), -1, np.int32)
 
     def cluster(group: int) -> tuple[Ints, Ints]:
-        members = np.flatnonzero(groups == group)
-        keys, columns = _cell_keys(xyz, members, radius / math.sqrt(3) * (1 - 1e-6))
-        order = np.argsort(keys)
-        members, keys = members[order], keys[order]
-        starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
-        cells = np.append(keys[starts[:-1]], np.iinfo(np.int64).max)
-        return members, _cluster(xyz.take(members, axis=0), cells, starts, columns, radius**2, least_points)
+        members, cells = _into_cells(xyz, np.flatnonzero(groups == group), radius)
+        return members, _cluster(cells, least_points)
 
     xyz, count = np.ascontiguousarray(xyz, np.float64), 0
     with ThreadPoolExecutor(thread_count()) as pool:
@@ -43,8 +52,19 @@ def dbscan(xyz: Floats, groups: Ints, radius: float, least_points: int) -> Ints:
     return clusters
 
 
+def _into_cells(xyz: Floats, members: Ints, radius: float) -> tuple[Ints, _Cells]:
+    """The `members` in the order of their cells."""
+    keys, columns = _cell_keys(xyz, members, radius / math.sqrt(3) * (1 - 1e-6))
+    order = np.argsort(keys)
+    members, keys = members[order], keys[order]
+    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
+    keys = np.append(keys[starts[:-1]], np.iinfo(np.int64).max)
+    points = xyz.take(members, axis=0), np.arange(len(members))
+    return members, _Cells(*points, keys, starts, starts[:-1].copy(), columns, float(radius) ** 2)
+
+
 def _cell_keys(xyz: Floats, members: Ints, edge: float) -> tuple[Ints, Ints]:
-    """Keys that sort cells by x, y and z, and what to add to one for each of the 25 columns about it, nearest first."""
+    """Keys that sort cells by x, y and z, and `_Cells.columns`."""
     keys, sizes = np.zeros(len(members), np.int64), list[int]()
     for axis in range(3):
         cells = np.floor(xyz[members, axis] / edge)
@@ -61,90 +81,85 @@ def _cell_keys(xyz: Floats, members: Ints, edge: float) -> tuple[Ints, Ints]:
     return keys, np.array(steps) @ (sizes[1] * sizes[2], sizes[2])
 
 
-@serial
-def _cluster(xyz: Floats, cells: Ints, starts: Ints, columns: Ints, squared: float, least_points: int) -> Ints:
-    core = _core_points(xyz, cells, starts, columns, squared, least_points)
-    # Within each cell the core points are put first, and end at `core_ends`.
-    order, core_ends = np.arange(len(xyz)), starts[:-1].copy()
-    for cell in range(len(core_ends)):
-        for point in range(starts[cell], starts[cell + 1]):
-            if core[point]:
-                order[point], order[core_ends[cell]] = order[core_ends[cell]], order[point]
-                core_ends[cell] += 1
-    numbers = _join_cells(xyz, order, cells, starts, core_ends, columns, squared)
+def _cluster(cells: _Cells, least_points: int) -> Ints:
+    cursors = np.zeros((2 + _SPAN, len(cells.columns)), np.int64)  # fresh ones for each pass
+    _put_core_first(cells, cursors[0], least_points)
+    parents, stack = np.arange(len(cells.core_ends)), np.empty((_MOST_DEPTH, 4), np.int64)
+    # Cells side by side go first. Most that are further apart have then been joined, and need no measuring.
+    for span in range(1, _SPAN + 1):
+        _join_cells(cells, cursors[span], span, parents, stack)
+    while not np.array_equal(roots := parents[parents], parents):
+        parents = roots
+    opens = (roots == np.arange(len(roots))) & (cells.core_ends > cells.starts[:-1])
+    numbers = (np.cumsum(opens, dtype=np.int32) - 1)[roots]
+    clusters = np.repeat(numbers, np.diff(cells.starts))
+    _place_border_points(cells, cursors[-1], numbers, clusters)
+    return clusters
 
-    clusters, cursors = np.full(len(xyz), -1, np.int32), np.zeros(len(columns), np.int64)
+
+@serial
+def _put_core_first(cells: _Cells, cursors: Ints, least_points: int) -> None:
+    xyz, order, keys, starts, core_ends, columns, squared = cells
     for cell in range(len(core_ends)):
-        for at in range(starts[cell], core_ends[cell]):
-            clusters[order[at]] = numbers[cell]
+        if starts[cell + 1] - starts[cell] >= least_points:
+            core_ends[cell] = starts[cell + 1]
+            continue
+        for point in range(starts[cell], starts[cell + 1]):
+            count = 0
+            for column in range(len(columns)):
+                first = last = _seek(keys, cursors, column, keys[cell] + columns[column] - _SPAN)
+                while keys[last] <= keys[cell] + columns[column] + _SPAN:
+                    last += 1
+                for other in range(starts[first], starts[last]):
+                    count += _squared_distance(xyz, point, other) <= squared
+                if count >= least_points:
+                    order[point], order[core_ends[cell]] = order[core_ends[cell]], point
+                    core_ends[cell] += 1
+                    break
+
+
+@serial
+def _join_cells(cells: _Cells, cursors: Ints, span: int, parents: Ints, stack: Ints) -> None:
+    """Gives one root in `parents` to cells at most `span` apart whose core points touch."""
+    xyz, order, keys, starts, core_ends, columns, squared = cells
+    for cell in range(len(parents)):
+        if core_ends[cell] == starts[cell]:
+            continue
+        root = _root(parents, cell)
+        for column in range((2 * span + 1) ** 2):
+            if columns[column] > 0:  # each pair of cells is met once
+                continue
+            other = _seek(keys, cursors, column, keys[cell] + columns[column] - span)
+            while other < cell and keys[other] <= keys[cell] + columns[column] + span:
+                other_root = _root(parents, other)
+                if other_root != root and core_ends[other] > starts[other]:
+                    stack[0, 0], stack[0, 1] = starts[cell], core_ends[cell]
+                    stack[0, 2], stack[0, 3] = starts[other], core_ends[other]
+                    if _touch(xyz, order, stack, squared):
+                        parents[max(root, other_root)] = min(root, other_root)
+                        root = min(root, other_root)
+                other += 1
+
+
+@serial
+def _place_border_points(cells: _Cells, cursors: Ints, numbers: Ints, clusters: Ints) -> None:
+    """A point that is not core takes the number of its nearest core point's cell, or else is noise."""
+    xyz, order, keys, starts, core_ends, columns, squared = cells
+    for cell in range(len(core_ends)):
         for at in range(core_ends[cell], starts[cell + 1]):
             point, nearest = order[at], squared
+            clusters[point] = -1
             for column in range(len(columns)):
-                other = _seek(cells, cursors, column, cells[cell] + columns[column] - _SPAN)
-                while cells[other] <= cells[cell] + columns[column] + _SPAN:
+                other = _seek(keys, cursors, column, keys[cell] + columns[column] - _SPAN)
+                while keys[other] <= keys[cell] + columns[column] + _SPAN:
                     for near in range(starts[other], core_ends[other]):
                         distance = _squared_distance(xyz, point, order[near])
                         if distance <= nearest:
                             clusters[point], nearest = numbers[other], distance
                     other += 1
-    return clusters
 
 
-@serial
-def _core_points(xyz: Floats, cells: Ints, starts: Ints, columns: Ints, squared: float, least_points: int) -> Mask:
-    core, cursors = np.ones(len(xyz), np.bool_), np.zeros(len(columns), np.int64)
-    for cell in range(len(starts) - 1):
-        if starts[cell + 1] - starts[cell] >= least_points:
-            continue
-        for point in range(starts[cell], starts[cell + 1]):
-            count = 0
-            for column in range(len(columns)):
-                first = last = _seek(cells, cursors, column, cells[cell] + columns[column] - _SPAN)
-                while cells[last] <= cells[cell] + columns[column] + _SPAN:
-                    last += 1
-                for other in range(starts[first], starts[last]):
-                    count += _squared_distance(xyz, point, other) <= squared
-                if count >= least_points:
-                    break
-            core[point] = count >= least_points
-    return core
-
-
-@serial
-def _join_cells(
-    xyz: Floats, order: Ints, cells: Ints, starts: Ints, core_ends: Ints, columns: Ints, squared: float
-) -> Ints:
-    """The cluster of each cell that has a core point."""
-    parents, stack = np.arange(len(core_ends)), np.empty((_MOST_DEPTH, 4), np.int64)
-    # Cells side by side go first. Most that are further apart have then been joined, and need no measuring.
-    for span in range(1, _SPAN + 1):
-        cursors = np.zeros(len(columns), np.int64)
-        for cell in range(len(parents)):
-            if core_ends[cell] == starts[cell]:
-                continue
-            root = _root(parents, cell)
-            for column in range((2 * span + 1) ** 2):
-                if columns[column] > 0:  # each pair of cells is met once
-                    continue
-                other = _seek(cells, cursors, column, cells[cell] + columns[column] - span)
-                while other < cell and cells[other] <= cells[cell] + columns[column] + span:
-                    other_root = _root(parents, other)
-                    if other_root != root and core_ends[other] > starts[other]:
-                        stack[0, 0], stack[0, 1] = starts[cell], core_ends[cell]
-                        stack[0, 2], stack[0, 3] = starts[other], core_ends[other]
-                        if _touch(xyz, order, stack, squared):
-                            parents[max(root, other_root)] = min(root, other_root)
-                            root = min(root, other_root)
-                    other += 1
-    numbers, count = np.full(len(parents), -1, np.int32), 0
-    for cell in range(len(parents)):
-        if core_ends[cell] > starts[cell]:
-            numbers[cell] = count if parents[cell] == cell else numbers[parents[cell]]
-            count += parents[cell] == cell
-    return numbers
-
-
-@serial
+@inner
 def _touch(xyz: Floats, order: Ints, stack: Ints, squared: float) -> bool:
     """Whether the two runs of `order` in `stack[0]` come within the radius. Long runs are halved, as in a k-d tree."""
     depth = 0
@@ -184,7 +199,7 @@ def _touch(xyz: Floats, order: Ints, stack: Ints, squared: float) -> bool:
     return False
 
 
-@serial
+@inner
 def _bounds(xyz: Floats, order: Ints, first: int, end: int, axis: int) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for at in range(first, end):
@@ -192,17 +207,17 @@ def _bounds(xyz: Floats, order: Ints, first: int, end: int, axis: int) -> tuple[
     return low, high
 
 
-@serial
-def _seek(cells: Ints, cursors: Ints, column: int, key: int) -> int:
+@inner
+def _seek(keys: Ints, cursors: Ints, column: int, key: int) -> int:
     """The first cell at or after `key`. Each column's keys only rise, so its cursor never goes back."""
     at: int = cursors[column]
-    while cells[at] < key:
+    while keys[at] < key:
         at += 1
     cursors[column] = at
     return at
 
 
-@serial
+@inner
 def _root(parents: Ints, cell: int) -> int:
     while parents[cell] != cell:
         parents[cell] = parents[parents[cell]]
@@ -210,7 +225,7 @@ def _root(parents: Ints, cell: int) -> int:
     return cell
 
 
-@serial
+@inner
 def _squared_distance(xyz: Floats, a: int, b: int) -> float:
     squared: float = (xyz[a, 0] - xyz[b, 0]) ** 2 + (xyz[a, 1] - xyz[b, 1]) ** 2 + (xyz[a, 2] - xyz[b, 2]) ** 2
     return squared

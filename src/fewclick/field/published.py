@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewclick.core.classes import Classes
+from fewclick.core.scannet import SCANNET_CLASSES
 from fewclick.field.prior import SIZE_BINS, UNTYPED, Counts, Prior
 from fewclick.field.scale import LEAST_POINTS, ROOM_RADIUS_M, ROOM_REACH_M
 
@@ -11,15 +11,6 @@ _SOURCE = (
     "Probabilistic Field Representation', from the 1,201 training scenes of ScanNet (Dai et al., 2017). "
     "Their percentages are counted as of 10,000 objects, and of 1,000 neighbours a class."
 )
-SCANNET_CLASSES = Classes(
-    (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39),
-    (
-        "wall", "floor", "cabinet", "bed", "chair", "sofa", "table", "door", "window", "bookshelf", "picture",
-        "counter", "desk", "curtain", "refrigerator", "shower curtain", "toilet", "sink", "bathtub", "other furniture",
-    ),
-)  # fmt: skip
-"""The benchmark's classes, under their NYU40 ids. The tables leave out the first two."""
-
 _EXISTENCE_PERCENT = "7.54 4.98 19.61 3.44 22.52 8.56 5.55 3.55 2.35 2.11 6.26 1.27 1.28 0.41 0.81 1.45 0.57 7.76"
 _ADJACENCY_PERCENT = """
 71.9  0.1  3.4  0.3  1.2  1.4  0.8  0.4  0.5  7.7  3.2  0.3  1.6  0.0  0.8  3.9  0.1  2.7
@@ -44,7 +35,7 @@ _ADJACENCY_PERCENT = """
 
 
 def scannet_prior() -> Prior:
-    names = SCANNET_CLASSES.names[2:]
+    names = SCANNET_CLASSES.names[2:]  # without wall and floor
     objects = np.rint(100 * np.array(_EXISTENCE_PERCENT.split(), float)).astype(np.int64)
     adjacencies = np.rint(10 * np.array(_ADJACENCY_PERCENT.split(), float)).astype(np.int64).reshape(len(names), -1)
     counts, no_sizes = Counts(1201, objects, adjacencies), np.zeros((len(names), 2, SIZE_BINS), np.int64)

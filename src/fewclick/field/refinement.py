@@ -1,5 +1,6 @@
 """Correcting a prediction, or a list of objects, with a prior."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -128,22 +129,19 @@ def _applied(objects: Objects, verdict: Verdict, rows: Ints, columns: Ints, chan
     new = np.minimum(old, 0.99 * inside.max(axis=1, keepdims=True))
     new[:, columns] = inside
     new *= old.sum(axis=1, keepdims=True) / new.sum(axis=1, keepdims=True)
-    labels[rows[changed]], probabilities[rows[changed]] = (
-        columns[verdict.labels[changed]],
-        new.clip(0, _MOST_PROBABILITY),
-    )
+    labels[rows[changed]] = columns[verdict.labels[changed]]
+    probabilities[rows[changed]] = new.clip(0, _MOST_PROBABILITY)
     return replace(objects, labels=labels, probabilities=probabilities)
 
 
 def _change(before: Objects, after: Objects, rows: Ints, at: int, support: Sparse) -> Change:
     own, names, span = int(rows[at]), before.classes.names, slice(*support.indptr[at : at + 2])
-    centre, causes = before.centres[own], []
+    centre, causes = tuple(before.centres[own].tolist()), []
     for strength, other in sorted(zip(support.data[span], rows[support.indices[span]], strict=True), reverse=True):
         if strength > 0:
-            place, name = before.centres[other], names[before.labels[other]]
-            distance_m = float(np.linalg.norm(place - centre))
-            causes.append(Cause(int(other), name, tuple(place.tolist()), distance_m, float(strength)))
+            place, name = tuple(before.centres[other].tolist()), names[before.labels[other]]
+            causes.append(Cause(int(other), name, place, math.dist(place, centre), float(strength)))
     old, new = before.labels[own], after.labels[own]
     points = int(before.members.point_counts[own]) if before.members else 0
     confidences = float(before.probabilities[own, old]), float(after.probabilities[own, new])
-    return Change(own, tuple(centre.tolist()), points, names[old], names[new], *confidences, tuple(causes))
+    return Change(own, centre, points, names[old], names[new], *confidences, tuple(causes))

@@ -44,7 +44,6 @@ class Weights:
     margin: float = 0.7
     margin_by_bulk: float = 0.5
     sure: float = 0.9
-    same_class_company: bool = False
 
 
 WEIGHTS = Weights()
@@ -68,7 +67,7 @@ def default_rule(objects: Objects, graph: Graph, expected: Expectations, weights
     bulk = np.log(points / np.median(points)).clip(0)
 
     own = (weights.own + weights.own_by_bulk * bulk)[:, None] * np.log(given + _FAINT_PROBABILITY)
-    witnesses = weights.company * _witnesses(objects, graph.adjacent, weights.same_class_company)
+    witnesses = weights.company * _witnesses(objects, graph.adjacent)
     testimony = np.log(shares(given) @ expected.affinity.T)
     existence = weights.existence * (1 - confidence[:, None]) * np.log(expected.existence)
     tables = witnesses @ testimony + existence + weights.size * _size_evidence(objects, expected)
@@ -90,13 +89,13 @@ def default_rule(objects: Objects, graph: Graph, expected: Expectations, weights
     return Verdict(np.where(support.sum(axis=1) > 0, labels, objects.labels), posterior, support)
 
 
-def _witnesses(objects: Objects, adjacent: Sparse, same_class: bool) -> Sparse:
+def _witnesses(objects: Objects, adjacent: Sparse) -> Sparse:
     """Each neighbour's weight. They add up to at most 1: ten fragments of one chair are not ten witnesses.
 
     Neighbours of an object's own class are mostly its other fragments, which share its mistake.
     """
     a, b = adjacent.nonzero()
-    trust = objects.confidence[b] ** 1.5 * (same_class | (objects.labels[a] != objects.labels[b]))
+    trust = objects.confidence[b] ** 1.5 * (objects.labels[a] != objects.labels[b])
     return sparse.csr_array((trust / np.bincount(a, trust).clip(1)[a], (a, b)), adjacent.shape)
 
 

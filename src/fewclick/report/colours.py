@@ -1,14 +1,12 @@
-"""Colours from 0 to 1 for classes and for scans."""
+"""Colours from 0 to 1 for classes."""
 
+import re
 from itertools import product
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_rgb, to_rgba_array
 
-from fewclick.core.arrays import Floats, Ints
+from fewclick.core.arrays import Floats
 from fewclick.core.classes import Classes
-from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 
 # Okabe and Ito's colours, after a sand for the first class, which is often the largest.
@@ -30,16 +28,13 @@ _VISIONS = np.array(
 
 def class_colours(classes: Classes) -> Floats:
     """Classes × 3. A class with no colour gets one that colour-blind readers too can tell from the others."""
-    try:
-        given = {at: to_rgb(colour) for at, colour in enumerate(classes.colours) if colour}
-    except ValueError:
-        raise InputError(f"class colours are written #rrggbb; got {', '.join(filter(None, classes.colours))}") from None
+    given = {at: to_rgb(colour) for at, colour in enumerate(classes.colours) if colour}
     for at, name in enumerate(map(str.casefold, classes.names)):
         if name in _NATURAL and to_rgb(_NATURAL[name]) not in given.values():
             given.setdefault(at, to_rgb(_NATURAL[name]))
     others = np.array(list(product(np.linspace(0.2, 0.9, 7), repeat=3)))
     on_any_ground = abs(others @ (0.3, 0.55, 0.15) - 0.6) < 0.22  # the page is dark, and pictures are white
-    spare = np.vstack([to_rgba_array(_FIRST_CHOICES)[:, :3], others[on_any_ground]])
+    spare = np.vstack([list(map(to_rgb, _FIRST_CHOICES)), others[on_any_ground]])
     colours, gaps = np.zeros((len(classes), 3)), np.full(len(spare), np.inf)
     for at in sorted(range(len(classes)), key=lambda at: at not in given):
         clear = np.flatnonzero(gaps[: len(_FIRST_CHOICES)] > 0.1)
@@ -48,18 +43,12 @@ def class_colours(classes: Classes) -> Floats:
     return colours
 
 
+def to_rgb(colour: str) -> tuple[float, ...]:
+    if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+        raise InputError(f"class colours are written #rrggbb; got {colour}")
+    return tuple(byte / 255 for byte in bytes.fromhex(colour[1:]))
+
+
 def _as_seen(rgb: Floats) -> Floats:
     """Visions × 3 × colours."""
     return np.asarray((_VISIONS @ rgb.T**2.2).clip(0) ** (1 / 2.2))
-
-
-def scan_colours(cloud: Cloud, points: Ints) -> Floats:
-    """The points' own colours, whatever their bit depth; by height where the scan has none, or one throughout."""
-    if "rgb" in cloud.fields:
-        rgb = np.nan_to_num(cloud.fields["rgb"][points].astype(np.float32), posinf=0).clip(0)
-        if (rgb != rgb[0]).any():
-            white = np.quantile(rgb[::7], 0.999) or rgb.max()
-            return np.asarray(np.minimum(rgb / white, 1))
-    z = cloud.in_metres(cloud.xyz[points])[:, 2]
-    low, high = np.quantile(z[::7], (0.01, 0.995))
-    return np.asarray(colormaps["viridis"](np.interp(z, (low, high + 1e-9), (0.3, 1))))[:, :3]

@@ -15,7 +15,8 @@ from fewclick.core.classes import MOST_CODE, Classes
 from fewclick.core.metrics import ObjectComparison, Score, score_confusion
 from fewclick.report.colours import class_colours
 from fewclick.report.insight import Angles, ErrorHistory, Likeness
-from fewclick.report.panels import HEAT, RIGHT, UNSCORED, WRONG, Panel, encode_png
+from fewclick.report.panels import RIGHT, UNSCORED, WRONG, Panel, encode_png
+from fewclick.report.shades import ENTROPY_COLOURS
 from fewclick.report.tally import CONFIDENT, Tally
 
 _REVIEWED = 0.1
@@ -77,7 +78,7 @@ def render(findings: Findings) -> str:
         confident=CONFIDENT,
         similarity=_similarity(findings.likeness, classes),
         verdicts={"right": RIGHT, "wrong": WRONG, "not scored": UNSCORED},
-        heat=",".join(map(to_hex, HEAT(np.linspace(0, 1, 9)).tolist())),
+        heat=",".join(map(to_hex, ENTROPY_COLOURS(np.linspace(0, 1, 9)).tolist())),
         cosine_heat=",".join(map(to_hex, colormaps["magma"](np.linspace(0, 1, 9)).tolist())),
     )
 

@@ -11,7 +11,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, finite_rows
 from fewclick.core.errors import InputError
 from fewclick.field.graph import adjacent_pairs
 from fewclick.field.objects import Objects
@@ -57,7 +57,7 @@ def save_graph_plot(path: Path, xyz_m: Floats, objects: Objects, reach_m: float,
     figure = Figure((11, 8.5), 110, layout="constrained")
     present, places = np.unique(objects.labels, return_inverse=True)
     axes, colours = figure.subplots(), class_colours(objects.classes.select(present))[places]
-    pairs, rows = adjacent_pairs(objects.centres, reach_m), np.flatnonzero(np.isfinite(xyz_m).all(axis=1))
+    pairs, rows = adjacent_pairs(objects.centres, reach_m), np.flatnonzero(finite_rows(xyz_m))
     rows = rows[:: len(rows) // _MOST_BACKGROUND + 1]
     rows = rows[np.lexsort((xyz_m[rows, 2], objects.members.object_of_point[rows] >= 0))]
     tints = np.vstack([0.45 + 0.55 * colours, [0.93] * 3])[objects.members.object_of_point[rows]]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fewclick.core.arrays import Floats
+from fewclick.core.arrays import Array, Floats
 
 _MOST_SAMPLE = 50_000
 _AZIMUTH_RAD = np.radians(20)
 
 
-def sample(xyz: Floats) -> Floats:
-    return xyz[:: len(xyz) // _MOST_SAMPLE + 1]
+def sample(rows: Array) -> Array:
+    return rows[:: len(rows) // _MOST_SAMPLE + 1]
 
 
 def without_strays(xyz: Floats) -> Floats:

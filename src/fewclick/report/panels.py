@@ -4,29 +4,27 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
-from matplotlib.colors import to_rgb
 from matplotlib.image import imsave
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, finite_rows
 from fewclick.core.classes import MOST_CODE, Classes
 from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.scale import suitable_voxel_size
 from fewclick.geometry.voxels import voxel_means, voxelise
-from fewclick.report.colours import class_colours, scan_colours
+from fewclick.report.colours import class_colours, to_rgb
 from fewclick.report.compared import Compared
-from fewclick.report.picture import ENTROPY_COLOURS
 from fewclick.report.render import View
+from fewclick.report.shades import ENTROPY_COLOURS, scan_colours
 
-HEAT = ENTROPY_COLOURS
 RIGHT, WRONG, UNSCORED = "#c9d6e6", "#d1342f", "#8a8a8a"
 _PANEL_PX = 560
-_MOST_POINTS = 2_000_000
+_MOST_POINTS = 1_000_000  # about one for each sample of a panel
 _NEIGHBOURS = 16
 
 
 @dataclass(frozen=True)
 class Panel:
-    """With `top`, the colours are `HEAT`, from 0 to that value."""
+    """With `top`, the colours are `ENTROPY_COLOURS`, from 0 to that value."""
 
     title: str
     png: bytes
@@ -50,7 +48,7 @@ def information_gain(xyz: Floats, entropy: Floats) -> Floats:
 
 
 def draw_panels(scan: Compared, classes: Classes) -> list[Panel]:
-    kept = np.flatnonzero(np.isfinite(scan.cloud.xyz).all(axis=1))
+    kept = np.flatnonzero(finite_rows(scan.cloud.xyz))
     if not len(kept):
         return []
     if len(kept) > _MOST_POINTS:
@@ -76,6 +74,6 @@ def draw_panels(scan: Compared, classes: Classes) -> list[Panel]:
         entropy = np.nan_to_num(scan.entropy[kept].astype(np.float32)).clip(0, 1)
         gain = information_gain(xyz_m, entropy)[view.points]
         top = max(0.01, round(float(np.quantile(gain, 0.99)), 2))
-        panels.append(panel("Entropy", HEAT(entropy[view.points])[:, :3], 1))
-        panels.append(panel("Information gain", HEAT(gain / top)[:, :3], top))
+        panels.append(panel("Entropy", ENTROPY_COLOURS(entropy[view.points])[:, :3], 1))
+        panels.append(panel("Information gain", ENTROPY_COLOURS(gain / top)[:, :3], top))
     return panels

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, finite_rows
 from fewclick.core.classes import MOST_CODE
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
@@ -19,12 +19,12 @@ from fewclick.core.labels import Labels
 from fewclick.core.prediction import Prediction
 from fewclick.io.atomic import replacing
 from fewclick.io.names import caseless, typed_parts
-from fewclick.report.colours import class_colours, scan_colours
+from fewclick.report.colours import class_colours
 from fewclick.report.render import View
+from fewclick.report.shades import ENTROPY_COLOURS, scan_colours
 
 _DPI, _WIDTH_PX, _PANEL_PX, _MARGIN_PX, _LEGEND_ROW_PX = 100, 1800, 584, 24, 29
 _INK, _FAINT_INK, _UNPREDICTED = "#1c2430", "#667085", (0.6, 0.6, 0.6)
-ENTROPY_COLOURS = LinearSegmentedColormap.from_list("entropy", ["#e3e9f2", "#f7c35c", "#e8603c", "#a3206b", "#3b0f70"])
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def draw_overview(cloud: Cloud, labels: Labels | None, prediction: Prediction, t
     """Clicks that `labels` places in other scans are left out."""
     if len(prediction) != len(cloud):
         raise InputError(f"{cloud.name} has {len(cloud):,} points, but the prediction has {len(prediction):,}")
-    if not np.isfinite(cloud.xyz).all(axis=1).any():
+    if not finite_rows(cloud.xyz).any():
         raise InputError(f"{cloud.name}: there are no points to draw")
     view = View(cloud.in_metres(), _PANEL_PX, _PANEL_PX)
     classes, colours = prediction.classes, class_colours(prediction.classes)

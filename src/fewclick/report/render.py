@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from fewclick.core.arrays import Array, Floats, Ints, Mask
-from fewclick.report.framing import ceiling_cut, facing_turn, without_strays
+from fewclick.core.arrays import Array, Floats, Ints, Mask, finite_rows
+from fewclick.report.framing import ceiling_cut, facing_turn, sample, without_strays
 
 _ELEVATION_RAD = np.radians(47)
 _OVERSAMPLING = 2
@@ -19,10 +19,7 @@ class View:
     """An oblique parallel view of N × 3 points in metres, at least one of them finite. Drawn once, painted often."""
 
     def __init__(self, xyz_m: Floats, width_px: int, most_height_px: int) -> None:
-        shown = np.flatnonzero(np.isfinite(xyz_m).all(axis=1))
-        low, high = without_strays(xyz_m[shown])
-        shown = shown[((xyz_m[shown] >= low) & (xyz_m[shown] <= high)).all(axis=1)]
-        shown = shown[xyz_m[shown, 2] < ceiling_cut(xyz_m[shown])]
+        shown = _in_frame(xyz_m)
         self._origin = xyz_m[shown[0]]
         local = xyz_m[shown] - self._origin
         self._axes = _camera_axes(facing_turn(local))
@@ -51,6 +48,14 @@ class View:
         image = np.mean([image[y::_OVERSAMPLING, x::_OVERSAMPLING] for y, x in np.ndindex(2 * (_OVERSAMPLING,))], 0)
         # The eye misses the lowest bits in so grainy an image, and they compress badly.
         return np.asarray(np.round(image * 32) * (255 / 32), np.uint8)
+
+
+def _in_frame(xyz_m: Floats) -> Ints:
+    """The points that have a position, and are neither strays nor a room's lid."""
+    inside = finite_rows(xyz_m)
+    for values, low, high in zip(xyz_m.T, *without_strays(xyz_m[sample(np.flatnonzero(inside))]), strict=True):
+        inside &= (values >= low) & (values <= high)
+    return np.flatnonzero(inside & (xyz_m[:, 2] < ceiling_cut(xyz_m[sample(np.flatnonzero(inside))])))
 
 
 def _camera_axes(turn: float) -> Floats:
