@@ -77,8 +77,8 @@ def seams(args, folder):
     scan = fewclick.read(folder / "big.laz")
     for name, clicked in (("unclicked", fewclick.read(args.scan)), ("clicked", scan)):
         model, codes = fewclick.train(clicked, clicks_on(clicked, 5), steps=200), {}
-        for most in (len(scan), len(scan) // 16):
-            tiling.TILE_POINTS = most
+        for most in (2 * len(scan), len(scan) // 16):
+            tiling.TILE_VOXELS = most
             codes[most] = model.predict(scan).codes
         print(f"{len(scan):,} points, {name}: 16 tiles agree with one on {np.mean(np.equal(*codes.values())):.2%}")
 

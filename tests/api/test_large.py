@@ -44,7 +44,7 @@ def shrink(monkeypatch):
     def apply():
         monkeypatch.setattr(streams, "_CHUNK_POINTS", 50_000)
         monkeypatch.setattr(spill, "_IN_MEMORY_BYTES", 1000)
-        monkeypatch.setattr(mosaic, "TILE_POINTS", 30_000)
+        monkeypatch.setattr(mosaic, "TILE_VOXELS", 30_000)
         monkeypatch.setattr(mosaic, "_MOST_SAMPLE", 60_000)
         monkeypatch.setattr(mosaic, "_MOST_PART_POINTS", 30_000)
         monkeypatch.setattr(mosaic, "_RECENTRING", 64)
@@ -166,7 +166,7 @@ def test_a_rerun_skips_only_what_this_job_finished(quick_model, small_model, vil
 
 def test_training_holds_a_bounded_part_and_every_click(town, town_clicks, shrink, monkeypatch, accuracy):
     shrink()
-    monkeypatch.setattr(examples, "_SMALL_TILE_POINTS", 15_000)
+    monkeypatch.setattr(examples, "_SMALL_TILE_VOXELS", 15_000)
     held = []
     monkeypatch.setattr(
         "fewclick.api.training.gather_pieces", lambda *given: held.extend(examples.gather_pieces(*given)) or held
@@ -191,7 +191,7 @@ def test_a_tile_set_trains_as_the_whole_scan_does(town, town_clicks, tmp_path):
 
 def test_questions_come_from_all_over_a_large_scan(town_model, town, town_clicks, shrink, monkeypatch):
     shrink()
-    monkeypatch.setattr(questions, "_TILE_POINTS", 40_000)
+    monkeypatch.setattr(questions, "_TILE_VOXELS", 40_000)
     asked = np.array([own.xyz for own in fewclick.suggest(town_model, town.path, town_clicks, 40)])
     assert len(np.unique(asked, axis=0)) == 40
     assert all((town.xyz == xyz).all(axis=1).any() for xyz in asked)

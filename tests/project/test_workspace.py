@@ -80,7 +80,7 @@ def test_questions_are_new_points_and_reach_scans_that_nobody_opened(clicked, sa
 
 
 def test_a_large_scan_is_previewed_tile_by_tile(clicked, village, monkeypatch):
-    for name, value in {"_WHOLE_POINTS": 1000, "_TILE_POINTS": 4000, "_TILES_IN_MEMORY": 1}.items():
+    for name, value in {"_WHOLE_VOXELS": 1000, "_TILE_VOXELS": 4000, "_TILES_IN_MEMORY": 1}.items():
         monkeypatch.setattr(tiles, name, value)
     monkeypatch.setattr("fewclick.project.lesson._MOST_FITTED_PATCHES", 1)
     user = clicked()

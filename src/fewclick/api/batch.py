@@ -1,11 +1,11 @@
 """`fewclick.predict`: from files of any size to files."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from fewclick.api.batch_job import Job, Task
 from fewclick.api.batch_job import Outcome as Outcome
@@ -17,6 +17,7 @@ from fewclick.api.sources import scan_names
 from fewclick.core.axes import Up
 from fewclick.core.backend import Backend
 from fewclick.core.errors import InputError
+from fewclick.core.overlap import overlapped
 from fewclick.core.progress import Progress, unwatched
 from fewclick.core.rule import Rule
 from fewclick.io.bundle import digest
@@ -89,19 +90,26 @@ def predict_each(
         yield from (Outcome(*files[at], skipped=True) for at in done)
         if len(done) < len(batch.own):
             tasks.append(Task(batch, frozenset(done), sum(sizes[at] for at in batch.own)))
-    for outcome in on_cluster(cluster, job, tasks, progress) if cluster else _in_turn(job, tasks, progress):
+    for outcome in on_cluster(cluster, job, tasks, progress) if cluster else _in_this_process(job, tasks, progress):
         if not outcome.error:
             finished.add(outcome.output, keys[outcome.output])
         yield outcome
 
 
-def _in_turn(job: Job, tasks: list[Task], progress: Progress) -> Iterator[Outcome]:
-    starts = np.cumsum([0, *(task.size_bytes for task in tasks)]).tolist()
+def _in_this_process(job: Job, tasks: list[Task], progress: Progress) -> Iterator[Outcome]:
+    """A large task reports its own progress, and small ones run side by side."""
+    done, total = 0, sum(task.size_bytes for task in tasks)
 
-    def part_of(at: int) -> Callable[[str, float, float], None]:
-        return lambda name, done, total: progress(
-            name, starts[at] + tasks[at].size_bytes * done / (total or 1), starts[-1]
-        )
+    def report(task: Task, name: str, part: float, whole: float) -> None:
+        progress(name, done + task.size_bytes * part / (whole or 1), total)
 
-    for at, task in enumerate(tasks):
-        yield from job.run(task, part_of(at))
+    runs: Iterator[tuple[Task, Iterable[Outcome]]]
+    for at_once, alike in groupby(tasks, lambda task: job.scans.at_once((*task.batch.own, *task.batch.context))):
+        if at_once == 1 or len(tasks) == 1:
+            runs = ((task, job.run(task, partial(report, task))) for task in alike)
+        else:
+            runs = overlapped(lambda task: (task, list(job.run(task))), alike, at_once)
+        for task, outcomes in runs:
+            yield from outcomes
+            report(task, "Labelling", 1, 1)
+            done += task.size_bytes

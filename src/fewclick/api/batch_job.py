@@ -1,7 +1,8 @@
 """Labelling one batch of files, in this process or on a worker."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -62,16 +63,14 @@ class Job:
         with Scratch(self.folder) as scratch:
             opened = self.scans.open(task.batch, model.sampling, model.classes, scratch, errors.__setitem__)
             yield from (Outcome(*self.files[scan], error=errors[scan]) for scan in waiting if scan in errors)
-            waiting, answers = [scan for scan in waiting if scan not in errors], _Answers(opened.mosaic)
+            waiting = [scan for scan in waiting if scan not in errors]
+            answers = _Answers(opened.mosaic, self.confidence, self.probabilities)
             try:
                 for tile in self.labeller.label_mosaic(opened.mosaic, progress) if waiting else ():
-                    answers.add(
-                        tile, tile.prediction.fields(confidence=self.confidence, probabilities=self.probabilities)
-                    )
+                    answers.add(tile)
             except InputError as error:
-                yield from (
-                    Outcome(*self.files[at], error=InputError(f"{self.files[at][0]}: {error}")) for at in waiting
-                )
+                for path, output in (self.files[scan] for scan in waiting):
+                    yield Outcome(path, output, error=InputError(f"{path}: {error}"))
                 return
             for scan in waiting:
                 yield self._write(scan, opened.streams[scan], opened.members[scan], answers)
@@ -87,9 +86,9 @@ class Job:
             start, kept = member.first_row + first, self.labeller.kept(chunk)
             here = [change for row, change in answers.changes if start <= row < start + len(chunk)]
             changes.extend(change_rows(self.names[number], here, chunk))
-            for records in answers.between(start, start + len(chunk)):
-                records = records[~kept[records["row"] - start]] if kept.any() else records
-                rows = records["row"] - start
+            for rows, records in answers.between(start, start + len(chunk)):
+                if kept.any():
+                    rows, records = rows[~kept[rows]], records[~kept[rows]]
                 for name, values in {"code": columns.codes, **columns.added}.items():
                     values[rows] = records[name]
             return columns
@@ -105,23 +104,30 @@ class Job:
 class _Answers:
     """What is said of each point, put aside tile by tile and read back chunk by chunk."""
 
-    def __init__(self, mosaic: Mosaic) -> None:
+    def __init__(self, mosaic: Mosaic, confidence: bool, probabilities: bool) -> None:
         self._scratch, self._chunk_starts = mosaic.scratch, np.array(mosaic.chunk_starts)
-        self._tiles: list[tuple[Slot, Ints]] = []
+        self._wanted = {"confidence": confidence, "probabilities": probabilities}
+        self._chunks: dict[int, list[tuple[Slot, Slot]]] = defaultdict(list)
         self.changes: list[tuple[int, Change]] = []
         self._highest = np.zeros(len(self._chunk_starts) - 1, np.uint8)
 
-    def add(self, tile: Labelled, fields: dict[str, Array]) -> None:
-        codes, starts = tile.prediction.codes, np.searchsorted(tile.rows, self._chunk_starts)
-        self._tiles.append((self._scratch.put(as_records({"row": tile.rows, "code": codes, **fields})), starts))
+    def add(self, tile: Labelled) -> None:
+        units = tile.prediction.voxel_of_point
+        by_unit = replace(tile.prediction, voxel_of_point=np.arange(len(tile.prediction.voxel_probabilities)))
+        table = as_records({"code": by_unit.codes, **by_unit.fields(**self._wanted)})
+        starts = np.searchsorted(tile.rows, self._chunk_starts)
+        for chunk in np.flatnonzero(np.diff(starts)).tolist():
+            here = slice(starts[chunk], starts[chunk + 1])
+            rows, records = (tile.rows[here] - self._chunk_starts[chunk]).astype(np.int32), table.take(units[here])
+            self._chunks[chunk].append((self._scratch.put(rows), self._scratch.put(records)))
+            self._highest[chunk] = max(self._highest[chunk], records["code"].max())
         self.changes += tile.changes
-        for chunk in np.flatnonzero(np.diff(starts)):
-            self._highest[chunk] = max(self._highest[chunk], codes[starts[chunk] : starts[chunk + 1]].max())
 
-    def between(self, first_row: int, end_row: int) -> Iterator[Array]:
-        """Both must be where chunks start."""
-        first, end = np.searchsorted(self._chunk_starts, [first_row, end_row])
-        return (self._scratch.get(slot, starts[first], starts[end]) for slot, starts in self._tiles)
+    def between(self, first_row: int, end_row: int) -> Iterator[tuple[Ints, Array]]:
+        """Rows, counted from the first, and their records. Both ends must be where chunks start."""
+        for chunk in range(*np.searchsorted(self._chunk_starts, [first_row, end_row])):
+            for rows, records in self._chunks[chunk]:
+                yield self._scratch.get(rows) + (self._chunk_starts[chunk] - first_row), self._scratch.get(records)
 
     def highest_code(self, member: Member) -> int:
         first, end = np.searchsorted(self._chunk_starts, [member.first_row, member.first_row + member.points])

@@ -6,13 +6,12 @@ from fewclick.api.model import Model
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.backend import Backend
 from fewclick.core.cloud import Cloud
-from fewclick.geometry.patches import build_patches
-from fewclick.inference.inputs import Inputs
+from fewclick.inference.inputs import Units
 from fewclick.inference.mosaic import Mosaic
 from fewclick.io.spill import Scratch
 from fewclick.io.streams import open_stream
 
-_TILE_POINTS = 500_000
+_TILE_VOXELS = 500_000
 
 
 def embed_points(model: Model, cloud: Cloud, points: Ints, backend: Backend = "auto") -> Floats:
@@ -25,14 +24,8 @@ def embed_points(model: Model, cloud: Cloud, points: Ints, backend: Backend = "a
     with Scratch() as scratch:
         mosaic = Mosaic(model.sampling, model.classes, len(cloud), scratch)
         mosaic.add(open_stream(cloud))
-        for window in map(mosaic.window, mosaic.tiles(_TILE_POINTS)):
+        for window in map(mosaic.window, mosaic.tiles(_TILE_VOXELS)):
             found, places = window.find(points[order])
-            own = window.own[found]
-            units = window.scene.site_of_point[found[own]]
-            if model.reads_patches:
-                patches = build_patches(window.scene)
-                inputs, units = Inputs.of_patches(patches), patches.patch_of_site[units]
-            else:
-                inputs = Inputs.of_sites(window.scene)
-            embeddings[order[places[own]]] = network_embeddings(network, inputs)[units]
+            own, units = window.own[found], Units.of(window.scene, model.reads_patches)
+            embeddings[order[places[own]]] = network_embeddings(network, units.inputs)[units.of_point[found[own]]]
     return embeddings

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +13,16 @@ from fewclick.api.survey import Survey
 from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
+from fewclick.core.overlap import overlapped
 from fewclick.core.progress import Progress, tracked
-from fewclick.geometry.patches import Patches, build_patches
-from fewclick.inference.inputs import Inputs
-from fewclick.inference.mosaic import Window
+from fewclick.geometry.patches import Patches
+from fewclick.inference.boxes import Box
+from fewclick.inference.inputs import Inputs, Units
+from fewclick.inference.mosaic import TILES_AT_ONCE, Mosaic
 from fewclick.io.spill import Scratch
 
 HELD_VOXELS = 4_000_000
-_SMALL_TILE_POINTS = 400_000
+_SMALL_TILE_VOXELS = 350_000
 _VOXELS_A_PATCH = 6
 _LEAST_AROUND, _MOST_AROUND = 200, 20_000  # voxels kept around a click
 
@@ -101,43 +105,80 @@ def merge_clicks(survey: Survey, scans: list[int], remembered: dict[str, Remembe
 def gather_pieces(
     scans: ScanSet, survey: Survey, clicks: Clicks, with_patches: bool, held_voxels: int, seed: int, progress: Progress
 ) -> list[Piece]:
-    """A random choice of tiles that fills `held_voxels`, and from the other tiles only what lies around clicks.
-
-    Each tile draws a ticket, and the lowest stay whole. A tile whose ticket is already too high is not even described.
-    """
+    """A random choice of tiles that fills `held_voxels`, and from the other tiles only what lies around clicks."""
     around = int(np.clip(held_voxels // 2 // len(clicks.points), _LEAST_AROUND, _MOST_AROUND))
-    tile_points = None if sum(scan.points for scan in survey.scans) <= held_voxels else _SMALL_TILE_POINTS
-    whole, cropped, bar, rng = dict[float, Piece](), list[Piece](), 1.0, np.random.default_rng(seed)
+    all_fit = sum(scan.points for scan in survey.scans) <= held_voxels
+    lottery = _Lottery(np.inf if all_fit else held_voxels, np.random.default_rng(seed))
 
-    def wanted_pieces() -> Iterator[tuple[float, Piece]]:
+    def plans() -> Iterator[_Plan]:
         sampling = replace(survey.sampling, usual_sizes_m=None)  # the survey has checked that
         for batch in tracked(scans.batches(sampling.voxel_size_m), "Describing shapes", progress):
-            with Scratch() as scratch:
-                opened = scans.open(batch, sampling, survey.classes, scratch)
-                numbers = np.flatnonzero(np.isin(clicks.scans, batch.own))
-                firsts = [opened.members[scan].first_row for scan in clicks.scans[numbers].tolist()]
-                rows = clicks.points[numbers] + np.array(firsts, np.int64)
-                for tile in opened.mosaic.tiles(tile_points):
-                    if (ticket := rng.random()) < bar or opened.mosaic.holds_any(tile, rows):
-                        yield ticket, _describe(opened.mosaic.window(tile), rows, numbers, with_patches)
+            opened = scans.open(batch, sampling, survey.classes, Scratch())
+            numbers = np.flatnonzero(np.isin(clicks.scans, batch.own))
+            firsts = [opened.members[scan].first_row for scan in clicks.scans[numbers].tolist()]
+            mosaic, rows = opened.mosaic, clicks.points[numbers] + np.array(firsts, np.int64)
+            tiles = mosaic.tiles(None if all_fit else _SMALL_TILE_VOXELS)
+            tickets = [lottery.draw(mosaic.voxels_in(tile)) for tile in tiles]
+            places = mosaic.places_of(rows[:0] if all(map(lottery.wins, tickets)) else rows)
+            for tile, ticket in zip(tiles, tickets, strict=True):
+                if lottery.wins(ticket):
+                    yield _Plan(ticket, mosaic, tile, rows, numbers)
+                elif len(clicked := places[tile.holds(places)]):
+                    yield _Plan(ticket, mosaic, tile.around(clicked, np.sqrt(around / np.pi)), rows, numbers)
 
-    for ticket, piece in wanted_pieces():
+    whole, cropped = dict[float, Piece](), dict[float, Piece]()
+
+    def crop_losers() -> None:
+        for lost in [ticket for ticket in whole if not lottery.wins(ticket)]:
+            if len((piece := whole.pop(lost)).clicks):
+                cropped[lost] = piece.around_clicks(around)
+
+    for ticket, piece in overlapped(partial(_describe, with_patches), plans(), TILES_AT_ONCE):
         whole[ticket] = piece
-        while len(whole) > 1 and (max(whole) > bar or sum(own.voxels for own in whole.values()) > held_voxels):
-            bar = min(bar, max(whole))
-            if len((dropped := whole.pop(max(whole))).clicks):
-                cropped.append(dropped.around_clicks(around))
-    return [*whole.values(), *cropped]
+        crop_losers()
+    crop_losers()
+    return [*whole.values(), *(cropped[ticket] for ticket in sorted(cropped))]
 
 
-def _describe(window: Window, click_rows: Ints, click_numbers: Ints, with_patches: bool) -> Piece:
-    scene, patches = window.scene, build_patches(window.scene) if with_patches else None
-    inputs = Inputs.of_patches(patches) if patches else Inputs.of_sites(scene)
-    row_of_point = patches.patch_of_site[scene.site_of_point] if patches else scene.site_of_point
-    points, found = window.find(click_rows)
+class _Lottery:
+    """Each tile draws a ticket, and the lowest win for as long as their voxels fit. The lowest of all always wins."""
+
+    def __init__(self, most_voxels: float, rng: np.random.Generator) -> None:
+        self._most_voxels, self._rng, self._bar = most_voxels, rng, 1.0
+        self._winners: dict[float, int] = {}
+
+    def draw(self, voxels: int) -> float:
+        if (ticket := self._rng.random()) < self._bar:
+            self._winners[ticket] = voxels
+        while len(self._winners) > 1 and sum(self._winners.values()) > self._most_voxels:
+            self._bar = max(self._winners)
+            del self._winners[self._bar]
+        return ticket
+
+    def wins(self, ticket: float) -> bool:
+        """So far."""
+        return ticket < self._bar
+
+
+class _Plan(NamedTuple):
+    """A tile to describe. Click number `click_numbers[i]` is on the mosaic's row `click_rows[i]`."""
+
+    ticket: float
+    mosaic: Mosaic
+    tile: Box
+    click_rows: Ints
+    click_numbers: Ints
+
+
+def _describe(with_patches: bool, plan: _Plan) -> tuple[float, Piece]:
+    window = plan.mosaic.window(plan.tile)
+    units, (points, found) = Units.of(window.scene, with_patches), window.find(plan.click_rows)
     inside = window.own[points]
-    piece = Piece(inputs, patches, len(scene), click_numbers[found[inside]], row_of_point[points[inside]])
-    return piece if window.own.all() else piece.select(np.bincount(row_of_point[window.own], minlength=len(inputs)) > 0)
+    clicks, rows = plan.click_numbers[found[inside]], units.of_point[points[inside]]
+    piece = Piece(units.inputs, units.patches, len(window.scene), clicks, rows)
+    if not window.own.all():
+        piece = piece.select(np.bincount(units.of_point[window.own], minlength=len(units.inputs)) > 0)
+    return plan.ticket, piece
 
 
 def remember(

@@ -1,8 +1,9 @@
 """A model applied to a mosaic, tile by tile."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,25 +15,28 @@ from fewclick.core.backend import Backend, check_backend
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
+from fewclick.core.overlap import overlapped
 from fewclick.core.prediction import Prediction
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.field.changes import Change
-from fewclick.geometry.patches import Patches, build_patches
 from fewclick.inference.boxes import Box
-from fewclick.inference.inputs import Inputs
-from fewclick.inference.mosaic import Mosaic, Window
-from fewclick.inference.relay import Relay
+from fewclick.inference.inputs import Units
+from fewclick.inference.mosaic import TILES_AT_ONCE, Mosaic
+from fewclick.inference.relay import Leg, Relay
+from fewclick.inference.windows import Window, find_rows
 from fewclick.io.bundle import digest
 from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import open_stream
+from fewclick.quick.model import QuickModel
 from fewclick.quick.propagation import Seeds, even_out, horizons, path_costs, weigh
 
 if TYPE_CHECKING:
     from fewclick.api.correction import Correction
 
+_Result = TypeVar("_Result")
 
-@dataclass(frozen=True)
-class _Opinion:
+
+class _Opinion(NamedTuple):
     """A window's points: their `rows` in the mosaic, and their `units`, patches or sites, which have `values`."""
 
     rows: Ints
@@ -82,15 +86,13 @@ class Labeller:
         return np.isin(cloud.stated_codes(), present)
 
     def label_mosaic(self, mosaic: Mosaic, progress: Progress = unwatched) -> Iterator[Labelled]:
-        clicks, one_hot = self._clicks(mosaic), np.eye(len(self.model.classes), dtype=np.float32)
-        for tile, opinion in self._probabilities(mosaic, clicks, progress):
-            rows, own, units, clicked = opinion.rows, opinion.own, opinion.units, np.isin(opinion.rows, clicks.patches)
-            units[clicked] = len(opinion.values) + clicks.classes[np.searchsorted(clicks.patches, rows[clicked])]
-            table, changes = np.vstack([opinion.values, one_hot]), list[tuple[int, Change]]()
-            prediction = Prediction(self.model.classes, table, units, np.zeros(1, np.uint8))
-            if self._correction:
-                prediction, changes = self._correction.apply(mosaic.positions_m(tile), prediction, rows, clicked, own)
-            yield Labelled(rows[own], replace(prediction, voxel_of_point=prediction.voxel_of_point[own]), changes)
+        clicks, tiles, quick = self._clicks(mosaic), mosaic.tiles(), self.model.quick
+        if quick and clicks and tiles:
+            opinions = self._with_clicks_carried(quick, mosaic, tiles, clicks, progress)
+        else:
+            opinions = _over_tiles(lambda tile: self._opine(mosaic.window(tile)), tiles, progress)
+        for tile, opinion in zip(tiles, opinions, strict=True):
+            yield self._conclude(mosaic, tile, opinion, clicks)
 
     def _clicks(self, mosaic: Mosaic) -> Seeds:
         """With rows of the mosaic in the place of patches, in order."""
@@ -100,50 +102,62 @@ class Labeller:
                 parts.append((member.first_row + own.points, own.classes, own.trust))
         return Seeds(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _probabilities(self, mosaic: Mosaic, clicks: Seeds, progress: Progress) -> Iterator[tuple[Box, _Opinion]]:
-        quick, tiles, scratch = self.model.quick, mosaic.tiles(), mosaic.scratch
-        relay, waiting = Relay(scratch, len(self.model.classes)), list[list[Slot]]()
-        for tile in tracked(tiles, "Labelling", progress):
-            opinion = self._opine(mosaic.window(tile), clicks, relay)
-            if quick and clicks:
-                waiting.append([scratch.put(array) for array in vars(opinion).values()])
-            else:
-                yield tile, opinion
-        if quick and waiting:
-            relay.settle()
-            far = horizons(quick.commonness, clicks.classes)
-            for at, slots in enumerate(waiting):
-                rows, own, units, evened = map(scratch.get, slots)
-                yield (
-                    tiles[at],
-                    _Opinion(rows, own, units, quick.calibrated(weigh(evened, relay.distances(at), far), True)),
-                )
+    def _opine(self, window: Window) -> _Opinion:
+        """Probabilities, by looks alone."""
+        quick, units = self.model.quick, Units.of(window.scene, self.model.reads_patches)
+        probabilities, steps = self._learned(units)
+        if quick and units.patches:
+            probabilities = quick.probabilities(units.patches, quick.votes(units.patches), None, probabilities, steps)
+        assert probabilities is not None
+        return _Opinion(window.rows, window.own, units.of_point, probabilities)
 
-    def _opine(self, window: Window, clicks: Seeds, relay: Relay) -> _Opinion:
-        """Its values are probabilities, or, while `clicks` have yet to be carried by the `relay`, evidence."""
-        quick, network, scene = self.model.quick, self.model.network, window.scene
-        if network and not self.model.reads_patches:
-            probabilities = network.probabilities(Inputs.of_sites(scene), self._backend)
-            return _Opinion(window.rows, window.own, scene.site_of_point, probabilities)
-        patches = build_patches(scene)
-        units = patches.patch_of_site[scene.site_of_point]
-        learned, steps = self._learned(patches)
-        if quick is None:
-            assert learned is not None
-            return _Opinion(window.rows, window.own, units, learned)
-        if not clicks:
-            probabilities = quick.probabilities(patches, quick.votes(patches), None, learned, steps)
-            return _Opinion(window.rows, window.own, units, probabilities)
-        evened = even_out(patches, quick.evidence(quick.votes(patches), learned, steps))
+    def _with_clicks_carried(
+        self, quick: QuickModel, mosaic: Mosaic, tiles: list[Box], clicks: Seeds, progress: Progress
+    ) -> Iterator[_Opinion]:
+        """Every tile's evidence is put aside until the paths from the clicks have crossed all the borders."""
+        waiting = list(_over_tiles(partial(self._gather_evidence, quick, mosaic, clicks), tiles, progress))
+        relay = Relay(mosaic.scratch, [leg for leg, _ in waiting], len(self.model.classes))
+        far = horizons(quick.commonness, clicks.classes)
+
+        def opine(at: int) -> _Opinion:
+            opinion = _Opinion(*map(mosaic.scratch.get, waiting[at][1]))
+            scores = weigh(opinion.values, relay.distances(at), far)
+            return opinion._replace(values=quick.calibrated(scores, clicked=True))
+
+        return overlapped(opine, range(len(tiles)), TILES_AT_ONCE)
+
+    def _gather_evidence(self, quick: QuickModel, mosaic: Mosaic, clicks: Seeds, tile: Box) -> tuple[Leg, list[Slot]]:
+        """The tile's part in the relay, and an opinion whose values are evidence."""
+        window = mosaic.window(tile)
+        units = Units.of(window.scene, with_patches=True)
+        assert units.patches is not None
+        evened = even_out(units.patches, quick.evidence(quick.votes(units.patches), *self._learned(units)))
         points, found = window.find(clicks.patches)
-        seeds = Seeds(units[points], clicks.classes[found], clicks.trust[found])
-        relay.add(window, patches, path_costs(patches, evened), seeds)
-        return _Opinion(window.rows, window.own, units, evened)
+        seeds = Seeds(units.of_point[points], clicks.classes[found], clicks.trust[found])
+        leg = Leg.of(window, units.patches, path_costs(units.patches, evened), seeds, mosaic.scratch)
+        return leg, [*map(mosaic.scratch.put, _Opinion(window.rows, window.own, units.of_point, evened))]
 
-    def _learned(self, patches: Patches) -> tuple[Floats | None, int]:
+    def _learned(self, units: Units) -> tuple[Floats | None, int]:
         if (network := self.model.network) is None:
             return None, 0
-        return network.probabilities(Inputs.of_patches(patches), self._backend), int(network.weights["steps_trained"])
+        return network.probabilities(units.inputs, self._backend), network.steps_trained
+
+    def _conclude(self, mosaic: Mosaic, tile: Box, opinion: _Opinion, clicks: Seeds) -> Labelled:
+        """Clicked points get their own classes, the prior corrects the rest, and the margin is dropped."""
+        (rows, own, units, probabilities), classes = opinion, self.model.classes
+        clicked, found = find_rows(rows, clicks.patches)
+        units[clicked] = len(probabilities) + clicks.classes[found]
+        table = np.vstack([probabilities, np.eye(len(classes), dtype=np.float32)])
+        prediction, changes = Prediction(classes, table, units, np.zeros(1, np.uint8)), list[tuple[int, Change]]()
+        if self._correction:
+            fixed = units >= len(probabilities)
+            prediction, changes = self._correction.apply(mosaic.positions_m(tile), prediction, rows, fixed, own)
+        return Labelled(rows[own], replace(prediction, voxel_of_point=prediction.voxel_of_point[own]), changes)
+
+
+def _over_tiles(work: Callable[[Box], _Result], tiles: list[Box], progress: Progress) -> Iterator[_Result]:
+    results = overlapped(work, tiles, TILES_AT_ONCE)
+    return (next(results) for _ in tracked(tiles, "Labelling", progress))
 
 
 def _code_to_keep(word: str, classes: Classes) -> int:

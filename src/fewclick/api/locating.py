@@ -1,16 +1,24 @@
 """From clicks by position to clicks by point number."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from fewclick.api.scan_set import ScanSet
 from fewclick.api.sources import Source, scan_names, scan_of_clicks
-from fewclick.core.arrays import Ints, Mask
+from fewclick.core.arrays import Floats, Ints, Mask
+from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
+from fewclick.core.overlap import overlapped
+from fewclick.geometry.scene import usable_points
 from fewclick.geometry.snap import click_reach_m, nearest_points
+from fewclick.inference.mosaic import CHUNKS_AT_ONCE
 
 _log = logging.getLogger("fewclick")
 _CLEARLY_NEARER = 3
@@ -25,8 +33,21 @@ class Hits:
     points: Ints
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """For each of these `clicks`, the nearest point in one chunk of a scan."""
+
+    scan: int
+    clicks: Ints
+    points: Ints
+    distances_m: Floats
+
+
 class Locator:
-    """Show it the chunks of the scans that it `wants`, scan by scan. A click that names no scan goes to the nearest."""
+    """Any thread may `sight` the chunks of the scans that it `wants`; one must then `note` them, scan by scan.
+
+    A click that names no scan goes to the nearest.
+    """
 
     def __init__(self, sources: list[Source], labels: Labels) -> None:
         self._labels, self._sources = labels, sources
@@ -39,10 +60,14 @@ class Locator:
     def wants(self, scan: int) -> bool:
         return bool(((self.named == scan) | (self.named < 0)).any())
 
-    def look(self, scan: int, chunk: Cloud, usable: Mask, first_point: int) -> None:
+    def sight(self, scan: int, chunk: Cloud, usable: Mask, first_point: int) -> Sighting:
         if not len(clicks := np.flatnonzero((self.named == scan) | (self.named < 0))):
-            return
+            return Sighting(scan, clicks, clicks, np.empty(0))
         points, distances_m = nearest_points(chunk, usable, self._labels.xyz[clicks])
+        return Sighting(scan, clicks, first_point + points, distances_m)
+
+    def note(self, sighting: Sighting) -> None:
+        scan, clicks, points, distances_m = sighting.scan, sighting.clicks, sighting.points, sighting.distances_m
         best_m, elsewhere = self._distances_m[clicks], self._scans[clicks] != scan
         # At the very same distance it is the same point, as in the overlap of two tiles, and either will do.
         nearer, loser_m = distances_m < best_m, np.maximum(distances_m, best_m)
@@ -50,8 +75,21 @@ class Locator:
         self._rivals[clicks[rivals]] = np.where(nearer, self._scans[clicks], scan)[rivals]
         self._rival_distances_m[clicks[rivals]] = loser_m[rivals]
         self._seen[clicks], won = True, clicks[nearer]
-        self._scans[won], self._points[won] = scan, first_point + points[nearer]
+        self._scans[won], self._points[won] = scan, points[nearer]
         self._distances_m[won] = distances_m[nearer]
+
+    def search(self, scans: ScanSet, numbers: Iterable[int], classes: Classes) -> None:
+        """Reads those of these scans that it wants."""
+
+        def sight(scan: int, numbered: tuple[Cloud, int]) -> Sighting:
+            chunk, first = numbered
+            return self.sight(scan, chunk, usable_points(chunk, classes), first)
+
+        def sight_all(scan: int) -> list[Sighting]:
+            return list(overlapped(partial(sight, scan), scans.stream(scan).chunks(), CHUNKS_AT_ONCE))
+
+        for sighting in chain.from_iterable(scans.each(sight_all, filter(self.wants, numbers))):
+            self.note(sighting)
 
     def likely_scans(self) -> set[int]:
         return set(self._scans[self._scans >= 0].tolist())

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,24 +11,27 @@ from fewclick.api.locating import Hits, Locator
 from fewclick.api.model import Model
 from fewclick.api.scan_set import Opened, ScanSet
 from fewclick.api.sources import Scans, gather, scan_names
-from fewclick.core.arrays import Floats, Ints
+from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.axes import Up
 from fewclick.core.backend import Backend, check_backend
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels, Question
+from fewclick.core.overlap import overlapped
 from fewclick.core.progress import Progress, tracked, unwatched
 from fewclick.geometry.patches import Patches, build_patches
-from fewclick.geometry.scene import Scene, usable_points
+from fewclick.geometry.scene import Scene
 from fewclick.geometry.voxels import group_means, lowest_in_groups
+from fewclick.inference.boxes import Box
 from fewclick.inference.inputs import Inputs
-from fewclick.inference.mosaic import Window
+from fewclick.inference.mosaic import TILES_AT_ONCE
+from fewclick.inference.windows import Window
 from fewclick.io.spill import Scratch
 from fewclick.quick.curiosity import choose, shortlist
 from fewclick.quick.propagation import Seeds, as_evidence, propagate, softmax
 
 _MOST_SCANS = 200
 _MOST_POINTS = 20_000_000
-_TILE_POINTS = 1_000_000
+_TILE_VOXELS = 1_000_000
 _MOST_QUESTIONS = 1000
 
 
@@ -56,42 +61,55 @@ def suggest(
     click_counts = np.bincount(classes[classes >= 0], minlength=len(model.classes))
     clicks_in = np.bincount(locator.named[locator.named >= 0], minlength=len(given))
     order = np.argsort(rng.standard_exponential(len(given)) * (1 + clicks_in))[:_MOST_SCANS].tolist()
-    for scan in range(len(given)) if (locator.named < 0).any() else sorted(order):
-        for chunk, first in given.stream(scan).chunks() if locator.wants(scan) else ():
-            locator.look(scan, chunk, usable_points(chunk, model.classes), first)
+    locator.search(given, range(len(given)) if (locator.named < 0).any() else sorted(order), model.classes)
     hits, shortlists, places = locator.hits(model.sampling.voxel_size_m), [], []
-    for opened, window in _windows(model, given, order, rng, progress):
-        scene, patches = window.scene, build_patches(window.scene)
-        seeds = _seeds(opened, window, patches, hits, classes)
-        votes, beliefs = _opinions(model, scene, patches, seeds, backend)
-        middles = _middle_points(scene, patches)
-        patches = replace(patches, point_counts=patches.point_counts * window.own[middles])
-        listed = shortlist(patches, votes, beliefs, seeds, click_counts, count, rng)
-        listed.keys[~window.own[middles[listed.patches]]] = -np.inf
+    tiles = _tiles(model, given, order, rng.spawn(1)[0], progress)
+    for seen in overlapped(partial(_examine, model, hits, classes, backend), tiles, TILES_AT_ONCE):
+        listed = shortlist(seen.patches, seen.votes, seen.beliefs, seen.seeds, click_counts, count, rng)
+        listed.keys[~seen.own[listed.patches]] = -np.inf
         shortlists.append(listed)
-        guesses = beliefs.argmax(axis=1)
-        places.append({at: (*opened.locate(window.rows[middles[at]]), guesses[at]) for at in np.unique(listed.patches)})
+        guesses = seen.beliefs.argmax(axis=1)
+        places.append({at: (*seen.opened.locate(seen.rows[at]), guesses[at]) for at in np.unique(listed.patches)})
     chosen = [places[at][patch] for at, patch in choose(shortlists, click_counts, count, rng)] if places else []
     names, positions = scan_names(given.sources), _positions(given, {(scan, point) for scan, point, _ in chosen})
     return [Question(names[scan], positions[scan, point], model.classes.names[guess]) for scan, point, guess in chosen]
 
 
-def _windows(
+def _tiles(
     model: Model, given: ScanSet, order: list[int], rng: np.random.Generator, progress: Progress
-) -> Iterator[tuple[Opened, Window]]:
+) -> Iterator[tuple[Opened, Box]]:
     """Of the scans in `order`, until enough points have been seen. Of very large ones, only some tiles."""
     ranks, seen = {scan: rank for rank, scan in enumerate(order)}, 0
     batches = [batch for batch in given.batches(model.sampling.voxel_size_m) if ranks.keys() & batch.own]
     batches.sort(key=lambda batch: min(ranks.get(scan, len(given)) for scan in batch.own))
     for batch in tracked(batches, "Looking for questions", progress):
         if seen < _MOST_POINTS:
-            with Scratch() as scratch:
-                opened = given.open(batch, model.sampling, model.classes, scratch)
-                tiles = opened.mosaic.tiles(_TILE_POINTS)
-                for at in rng.permutation(len(tiles))[: _MOST_POINTS // _TILE_POINTS // min(len(batches), 4)]:
-                    window = opened.mosaic.window(tiles[at])
-                    seen += len(window.rows)
-                    yield opened, window
+            opened = given.open(batch, model.sampling, model.classes, Scratch())
+            tiles = opened.mosaic.tiles(_TILE_VOXELS)
+            chosen = rng.permutation(len(tiles))[: _MOST_POINTS // _TILE_VOXELS // min(len(batches), 4)]
+            seen += sum(opened.members[scan].points for scan in batch.own) * len(chosen) // max(len(tiles), 1)
+            yield from ((opened, tiles[at]) for at in chosen)
+
+
+class _Examined(NamedTuple):
+    """A window's patches. Each is asked about at one of the mosaic's `rows`, if that is the tile's `own`."""
+
+    opened: Opened
+    patches: Patches
+    seeds: Seeds
+    votes: Floats
+    beliefs: Floats
+    rows: Ints
+    own: Mask
+
+
+def _examine(model: Model, hits: Hits, classes: Ints, backend: Backend, tile: tuple[Opened, Box]) -> _Examined:
+    opened, window = tile[0], tile[0].mosaic.window(tile[1])
+    patches = build_patches(window.scene)
+    seeds, middles = _seeds(opened, window, patches, hits, classes), _middle_points(window.scene, patches)
+    votes, beliefs = _opinions(model, window.scene, patches, seeds, backend)
+    patches = replace(patches, point_counts=patches.point_counts * window.own[middles])
+    return _Examined(opened, patches, seeds, votes, beliefs, window.rows[middles], window.own[middles])
 
 
 def _seeds(opened: Opened, window: Window, patches: Patches, hits: Hits, classes: Ints) -> Seeds:
@@ -107,10 +125,13 @@ def _positions(given: ScanSet, places: set[tuple[int, int]]) -> dict[tuple[int, 
     """Of these pairs of scan and point, in the scans' own coordinates."""
     positions = {}
     for scan in {scan for scan, _ in places}:
+        points = [point for own, point in places if own == scan]
         for chunk, first in given.stream(scan).chunks():
-            for point in (point for own, point in places if own == scan and first <= point < first + len(chunk)):
+            for point in (point for point in points if first <= point < first + len(chunk)):
                 x, y, z = chunk.xyz[point - first].tolist()
                 positions[scan, point] = x, y, z
+            if first + len(chunk) > max(points):
+                break
     return positions
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fewclick.api.classified import checked_probabilities, measured, probability_codes, stated_probabilities
 from fewclick.api.locating import Locator
+from fewclick.api.scan_set import ScanSet
 from fewclick.api.sources import Source
 from fewclick.core.arrays import Array, Floats, Ints
 from fewclick.core.axes import Axes, Up
@@ -95,9 +96,7 @@ def write_refined(path: Path | str, cloud: Cloud, refined: Refined) -> None:
 def clicked_points(sources: list[Source], labels: Labels, prior: Prior, units: str | None, up: Up) -> list[Ints]:
     """For each scan, the points that `labels` are on."""
     locator = Locator(sources, labels)
-    for at in filter(locator.wants, range(len(sources))):
-        cloud = measured(sources[at], units, up)
-        locator.look(at, cloud, usable_points(cloud, labels.classes), 0)
+    locator.search(ScanSet(sources, Axes(units, up)), range(len(sources)), labels.classes)
     hits = locator.hits(prior.radius_m)
     return [hits.points[hits.scans == at] for at in range(len(sources))]
 

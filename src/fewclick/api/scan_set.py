@@ -1,20 +1,25 @@
 """The scans of one job, with what the user said about them, opened as mosaics of those that lie together."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeVar
 
 from fewclick.core.axes import Axes
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
+from fewclick.core.overlap import overlapped
 from fewclick.geometry.scene import Sampling
-from fewclick.inference.mosaic import Member, Mosaic
+from fewclick.inference.mosaic import TILE_VOXELS, TILES_AT_ONCE, Member, Mosaic
 from fewclick.inference.neighbours import Batch, doubtful, plan_batches
 from fewclick.io.footprints import Footprint, measured_footprint, stated_footprint
 from fewclick.io.spill import Scratch
-from fewclick.io.streams import Source, Stream, open_stream
+from fewclick.io.streams import Source, Stream, most_points, open_stream
 
 OnRefusal = Callable[[int, InputError], None]
+_Result = TypeVar("_Result")
+_SMALL_POINTS, _SMALL_AT_ONCE = 400_000, 8
 
 
 def _raise(scan: int, error: InputError) -> None:
@@ -49,11 +54,21 @@ class ScanSet:
     def stream(self, scan: int) -> Stream:
         return open_stream(self.sources[scan], self.axes)
 
+    def at_once(self, scans: Iterable[int]) -> int:
+        """How many jobs as large as these scans together may share the memory."""
+        points = sum(most_points(self.sources[scan]) for scan in scans)
+        return _SMALL_AT_ONCE if points <= _SMALL_POINTS else TILES_AT_ONCE if points <= TILE_VOXELS else 1
+
+    def each(self, work: Callable[[int], _Result], scans: Iterable[int]) -> Iterator[_Result]:
+        """As `map`. Small scans are worked on side by side."""
+        for at_once, alike in groupby(scans, lambda scan: self.at_once([scan])):
+            yield from overlapped(work, alike, at_once)
+
     def batches(self, voxel_size_m: float) -> list[Batch]:
         if len(self) < 2:
             footprints: list[Footprint | None] = [None] * len(self)
         elif self.together:
-            footprints = [self._measured(scan, None) for scan in range(len(self))]
+            footprints = list(self.each(lambda scan: self._measured(scan, None), range(len(self))))
         else:
             footprints = [self._stated(scan) for scan in range(len(self))]
             for scan in doubtful(footprints, voxel_size_m):

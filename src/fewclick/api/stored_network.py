@@ -1,5 +1,6 @@
 """A trained network inside a model."""
 
+import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from fewclick.inference.inputs import Inputs
 
 if TYPE_CHECKING:
     from fewclick.nn.network import Network
+
+_ONE_AT_A_TIME = threading.Lock()  # a network uses every core, or sizes its pieces to all of a GPU's memory
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class StoredNetwork:
         return self._built[backend]
 
     def probabilities(self, inputs: Inputs, backend: Backend) -> Floats:
-        from fewclick.inference.tiles import network_probabilities
+        with _ONE_AT_A_TIME:
+            from fewclick.inference.tiles import network_probabilities
 
-        return network_probabilities(self.build(backend), inputs)
+            return network_probabilities(self.build(backend), inputs)
+
+    @property
+    def steps_trained(self) -> int:
+        return int(self.weights["steps_trained"])

@@ -1,26 +1,31 @@
 """A first look at the training scans, which settles classes, scale and signals, and refuses bad input early."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from fewclick.api.locating import Hits, Locator
+from fewclick.api.locating import Hits, Locator, Sighting
 from fewclick.api.model import Model
 from fewclick.api.scan_set import ScanSet
-from fewclick.core.arrays import Ints
+from fewclick.core.arrays import Ints, Mask
 from fewclick.core.classes import Classes
+from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.labels import Labels
+from fewclick.core.overlap import overlapped
 from fewclick.core.progress import Progress, tracked
 from fewclick.geometry.scale import ENOUGH_TO_JUDGE, DenseSample, check_size, two_digits, usual_sizes
 from fewclick.geometry.scene import Sampling, usable_points
 from fewclick.geometry.signals import SIGNALS, note_signals, require_signals, shared_signals
+from fewclick.inference.mosaic import CHUNKS_AT_ONCE
 from fewclick.io.streams import Stream
 
 _log = logging.getLogger("fewclick")
 _MOST_MEASURED_SCANS = 12
+_Sight = Callable[[Cloud, Mask, int], Sighting]
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Looked:
     signals: dict[str, bool]
     size_m: float | None
     units_in_doubt: bool
+    sightings: list[Sighting]
 
 
 @dataclass(frozen=True)
@@ -65,10 +71,16 @@ def survey_scans(
     classes, locator = _learnable_classes(labels, labels.indices, earlier), Locator(scans.sources, labels)
     wanted = [at for at in range(len(scans)) if locator.wants(at)]
     measured = set() if earlier else set(wanted[:: -(-len(wanted) // _MOST_MEASURED_SCANS)])
-    looked = [
-        _look(scans.stream(at), at, classes, locator, at in measured)
-        for at in tracked(range(len(scans)), "Checking scans", progress)
-    ]
+
+    def look(at: int) -> Looked:
+        return look_at(scans.stream(at), classes, at in measured, partial(locator.sight, at))
+
+    looks, looked = scans.each(look, range(len(scans))), []
+    for _ in tracked(range(len(scans)), "Checking scans", progress):
+        looked.append(next(looks))
+        for sighting in looked[-1].sightings:
+            locator.note(sighting)
+        looked[-1].sightings.clear()
     sampling = earlier.sampling if earlier else _sampling(looked, locator.likely_scans(), voxel_size_m, without)
     for scan in looked:
         require_signals(scan.name, scan.signals, sampling.signals if scan.usable else ())
@@ -82,17 +94,23 @@ def survey_scans(
     return survey
 
 
-def _look(stream: Stream, number: int, classes: Classes, locator: Locator, measure: bool) -> Looked:
-    signals, dense, any_usable = dict[str, bool](), DenseSample(stream.points), False
-    for chunk, first in stream.chunks():
+def look_at(stream: Stream, classes: Classes, measure: bool = True, sight: _Sight | None = None) -> Looked:
+    """Without `measure`, the voxel size is found only if the scan states no units."""
+
+    def examine(numbered: tuple[Cloud, int]) -> tuple[Cloud, Mask, list[Sighting]]:
+        chunk, first = numbered
         usable = usable_points(chunk, classes)
+        return chunk, usable, [sight(chunk, usable, first)] if sight else []
+
+    signals, dense, any_usable, sightings = dict[str, bool](), DenseSample(stream.points), False, []
+    for chunk, usable, seen in overlapped(examine, stream.chunks(), CHUNKS_AT_ONCE):
         any_usable |= bool(usable.any())
+        sightings += seen
         note_signals(signals, chunk, stream.points)
-        locator.look(number, chunk, usable, first)
         if measure or not chunk.units_stated:
-            dense.add(chunk.in_metres().compress(usable, axis=0))
-    in_doubt = dense.telling and not chunk.units_stated
-    return Looked(stream.name, stream.points, stream.fingerprint, any_usable, signals, dense.voxel_size(), in_doubt)
+            dense.add(chunk.in_metres() if usable.all() else chunk.in_metres().compress(usable, axis=0))
+    in_doubt, size_m = dense.telling and not chunk.units_stated, dense.voxel_size()
+    return Looked(stream.name, stream.points, stream.fingerprint, any_usable, signals, size_m, in_doubt, sightings)
 
 
 def _sampling(scans: list[Looked], clicked: set[int], voxel_size_m: float | None, without: Collection[str]) -> Sampling:

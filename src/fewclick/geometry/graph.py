@@ -11,6 +11,12 @@ from fewclick.geometry.jit import Part, in_parts, inner, portion, serial
 from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 
+def in_whole_vectors(values: Floats) -> Floats:
+    """N × C `values`, with columns of zeros added if its rows do not fill the processor's vectors."""
+    missing = -values.shape[1] % LANES
+    return np.pad(values, ((0, 0), (0, missing))) if missing else np.ascontiguousarray(values)
+
+
 @dataclass(frozen=True)
 class Graph:
     """Node `i` has edges `starts[i]` to `starts[i + 1]`, which lead to `ends`. Each is there both ways."""
@@ -34,9 +40,7 @@ class Graph:
 
     def diffuse(self, values: Floats, weights: Floats, steps: int, keep: float) -> Floats:
         """N × C `values`, averaged `steps` times over the edges, each time with weight `keep` on the original."""
-        channels = values.shape[1]
-        original = np.zeros((len(values), -(-channels // LANES) * LANES), values.dtype)
-        original[:, :channels] = values
+        channels, original = values.shape[1], in_whole_vectors(values)
         current, buffers = original, (np.empty_like(original), np.empty_like(original))
         weights = weights.astype(values.dtype, copy=False)
         for step in range(steps):

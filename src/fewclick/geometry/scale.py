@@ -37,7 +37,7 @@ class DenseSample:
             chance = np.floor(xyz[:, 0] / self._width) * 0.754877666 + np.floor(xyz[:, 1] / self._width) * 0.569840291
             chosen = xyz[chance - np.floor(chance) < self._share]
             xyz = (chosen if len(chosen) or len(self) else xyz[:_SAMPLE])[: max(4 * _MOST_KEPT - len(self), 0)]
-        self._parts.append(xyz)
+        self._parts.append(np.ascontiguousarray(xyz))
 
     def voxel_size(self) -> float | None:
         return suitable_voxel_size(np.concatenate(self._parts))

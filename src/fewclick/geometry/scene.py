@@ -1,6 +1,6 @@
 """A scan as the methods see it: thinned to one site a voxel, near the origin, with lengths counted in voxels."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from fewclick.core.arrays import Floats, Ints, Mask
 from fewclick.core.classes import NOISE_CODES, Classes
 from fewclick.core.cloud import Cloud, is_las
 from fewclick.core.grid import Grid
+from fewclick.geometry.jit import serial
 from fewclick.geometry.signals import site_signals
 from fewclick.geometry.voxels import voxel_means, voxelise
 
@@ -54,29 +55,29 @@ def usable_points(cloud: Cloud, classes: Classes) -> Mask:
     return usable
 
 
-def build_scene(parts: Iterable[tuple[Floats, Floats]], signal_names: tuple[str, ...]) -> Scene:
-    """From one or more parts, each with positions in voxels and `point_signals`. Only one is held at a time."""
-    thinned = [_thin(xyz, signals) for xyz, signals in parts]
-    grid, xyz, signals, counts = thinned[0] if len(thinned) == 1 else _merge(thinned)
-    sites = xyz.astype(np.float32)
-    return Scene(sites, grid.cells, site_signals(signals, signal_names), signal_names, counts, grid.voxel_of_point)
+class Thinned(NamedTuple):
+    """Some points' voxels, with the means of their positions and signals, and the number of distinct points."""
 
-
-class _Thinned(NamedTuple):
     grid: Grid
     xyz: Floats
     signals: Floats
     counts: Ints
 
 
-def _thin(xyz: Floats, signals: Floats) -> _Thinned:
+def thin(xyz: Floats, signals: Floats) -> Thinned:
+    """From positions in voxels, and `point_signals`."""
     grid = voxelise(xyz, 1)
-    return _Thinned(
-        grid, voxel_means(grid, xyz), voxel_means(grid, signals), _distinct_counts(xyz, grid.voxel_of_point)
-    )
+    return Thinned(grid, voxel_means(grid, xyz), voxel_means(grid, signals), _distinct_counts(xyz, grid))
 
 
-def _merge(parts: list[_Thinned]) -> _Thinned:
+def build_scene(parts: Sequence[Thinned], signal_names: tuple[str, ...]) -> Scene:
+    """Its points are those of the parts in turn."""
+    grid, xyz, signals, counts = parts[0] if len(parts) == 1 else _merge(parts)
+    sites = xyz.astype(np.float32)
+    return Scene(sites, grid.cells, site_signals(signals, signal_names), signal_names, counts, grid.voxel_of_point)
+
+
+def _merge(parts: Sequence[Thinned]) -> Thinned:
     xyz, signals = np.vstack([part.xyz for part in parts]), np.vstack([part.signals for part in parts])
     merged, firsts = voxelise(xyz, 1), np.cumsum([0, *(len(part.grid) for part in parts)])
     sites = merged.voxel_of_point
@@ -85,11 +86,28 @@ def _merge(parts: list[_Thinned]) -> _Thinned:
     site_of_point = np.concatenate([sites[firsts[at] + part.grid.voxel_of_point] for at, part in enumerate(parts)])
     counts = np.bincount(sites, np.concatenate([part.counts for part in parts])).astype(np.int64)
     signals = voxel_means(merged, signals * weights.astype(np.float32))
-    return _Thinned(Grid(merged.cells, site_of_point), voxel_means(merged, xyz * weights), signals, counts)
+    return Thinned(Grid(merged.cells, site_of_point), voxel_means(merged, xyz * weights), signals, counts)
 
 
-def _distinct_counts(xyz: Floats, site_of_point: Ints) -> Ints:
+def _distinct_counts(xyz: Floats, grid: Grid) -> Ints:
     """Points in each site, told apart by a hash: copies say nothing about how densely a surface was scanned."""
-    hashes = (xyz[:, 0] + 0.754877 * xyz[:, 1] + 0.569840 * xyz[:, 2]).view(np.int64) % 2_147_483_647
-    keys = np.sort(site_of_point << 31 | hashes)
-    return np.bincount(keys[np.append(True, keys[1:] != keys[:-1])] >> 31)
+    keys, counts = np.empty(len(xyz), np.int64), np.zeros(len(grid), np.int64)
+    _hash_within_sites(xyz, grid.voxel_of_point, keys)
+    keys.sort()
+    _count_distinct(keys, counts)
+    return counts
+
+
+@serial
+def _hash_within_sites(xyz: Floats, site_of_point: Ints, keys: Ints) -> None:
+    for point in range(len(xyz)):
+        blend = np.float64(xyz[point, 0] + 0.754877 * xyz[point, 1] + 0.569840 * xyz[point, 2])
+        keys[point] = site_of_point[point] << 31 | blend.view(np.int64) % 2_147_483_647
+
+
+@serial
+def _count_distinct(keys: Ints, counts: Ints) -> None:
+    last = -1
+    for key in keys:
+        counts[key >> 31] += key != last
+        last = key

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from fewclick.core.arrays import Floats, Ints
+from fewclick.geometry.graph import in_whole_vectors
 from fewclick.geometry.jit import Part, in_parts, inner, portion
+from fewclick.geometry.simd import INDEX, LANES, Emitter, Value, emitted
 
 SHAPE_COLUMNS = (
     "linear",
@@ -33,9 +35,13 @@ def describe_shape(xyz: Floats, neighbours: Ints, unit: float) -> tuple[Floats, 
 
 
 def neighbour_moments(values: Floats, neighbours: Ints) -> Floats:
-    """The means, then the standard deviations, of N × C `values` over each point and its neighbours: N × 2C."""
-    moments = np.zeros((len(values), 2 * values.shape[1]), np.float32)
-    _moments(np.ascontiguousarray(values), neighbours, moments)
+    """The means, then the standard deviations, of N × C `values` over each point and its neighbours: N × 2C.
+
+    Any −1 among a point's `neighbours` must come last.
+    """
+    moments = np.empty((len(values), 2 * values.shape[1]), np.float32)
+    if moments.size:
+        _moments(in_whole_vectors(values.astype(np.float32, copy=False)), neighbours, moments)
     return moments
 
 
@@ -76,14 +82,16 @@ def eigenvector(matrix: _Symmetric, value: float) -> tuple[float, float, float]:
 
 @in_parts
 def _describe(part: Part, xyz: Floats, neighbours: Ints, unit: float, columns: Floats, normals: Floats) -> None:
+    scale = 1 / unit
     for point in portion(part, len(xyz)):
         count = 1.0
         sx = sy = sz = xx = yy = zz = xy = xz = yz = drop = rise = reach = 0.0
-        for other in neighbours[point]:
-            if other >= 0:
-                x = (xyz[other, 0] - xyz[point, 0]) / unit
-                y = (xyz[other, 1] - xyz[point, 1]) / unit
-                z = (xyz[other, 2] - xyz[point, 2]) / unit
+        for rank in range(neighbours.shape[1]):
+            if neighbours[point, rank] >= 0:
+                other = np.uint32(neighbours[point, rank])
+                x = (xyz[other, 0] - xyz[point, 0]) * scale
+                y = (xyz[other, 1] - xyz[point, 1]) * scale
+                z = (xyz[other, 2] - xyz[point, 2]) * scale
                 count, sx, sy, sz = count + 1, sx + x, sy + y, sz + z
                 xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
                 drop, rise, reach = max(drop, -z), max(rise, z), x * x + y * y + z * z
@@ -103,15 +111,31 @@ def _describe(part: Part, xyz: Floats, neighbours: Ints, unit: float, columns: F
         row[10] = math.sqrt(abs(mx * normal[0] + my * normal[1] + mz * normal[2]) / reach)
 
 
+@emitted
+def _sum_steps(e: Emitter, values: Value, neighbours: Value, point: Value, count: Value, sums: Value) -> None:
+    """The two rows of `sums` get the sum, and that of the squares, of the steps to the first `count` neighbours."""
+    b = e.builder
+    with e.loop(INDEX(0), e.size(values, 1), LANES) as (column, _):
+        own = e.load(e.offset(e.row(values, point), column))
+        total, squares = e.variable(own.type(None)), e.variable(own.type(None))
+        with e.loop(INDEX(0), count) as (rank, _):
+            step = b.fsub(e.load(e.offset(e.row(values, e.index(e.row(neighbours, point), rank)), column)), own)
+            b.store(b.fadd(b.load(total), step), total)
+            b.store(b.fadd(b.load(squares), b.fmul(step, step)), squares)
+        for row, summed in enumerate((total, squares)):
+            e.store(b.load(summed), e.offset(e.row(sums, INDEX(row)), column))
+
+
 @in_parts
 def _moments(part: Part, values: Floats, neighbours: Ints, moments: Floats) -> None:
-    channels = values.shape[1]
+    channels, sums = moments.shape[1] // 2, np.empty((2, values.shape[1]), np.float32)
     for point in portion(part, len(values)):
+        count = neighbours.shape[1]
+        while count and neighbours[point, count - 1] < 0:
+            count -= 1
+        _sum_steps((values, neighbours, point, count, sums))
+        share = np.float32(1 / (count + 1))
         for channel in range(channels):
-            count, total, squares = 1, 0.0, 0.0
-            for other in neighbours[point]:
-                if other >= 0:
-                    step = values[other, channel] - values[point, channel]
-                    count, total, squares = count + 1, total + step, squares + step * step
-            moments[point, channel] = values[point, channel] + total / count
-            moments[point, channels + channel] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+            mean = sums[0, channel] * share
+            moments[point, channel] = values[point, channel] + mean
+            moments[point, channels + channel] = np.sqrt(max(sums[1, channel] * share - mean * mean, np.float32(0)))

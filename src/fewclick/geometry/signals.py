@@ -78,6 +78,10 @@ def _finite(values: Array) -> Floats:
     return np.nan_to_num(numbers, copy=False, posinf=0, neginf=0) if values.dtype.kind == "f" else numbers
 
 
+def channel_count(signals: Sequence[str]) -> int:
+    return sum(3 if signal in ("rgb", "returns") else 1 for signal in signals)
+
+
 def point_signals(points: Array, signals: Sequence[str], scales: dict[str, float]) -> Floats:
     """Records × channels, each about 0 to 1. Their means over a voxel go on to `site_signals`."""
     columns: list[Array] = [np.empty((len(points), 0), np.float32)]

@@ -21,6 +21,8 @@ def nearest_points(cloud: Cloud, usable: Mask, xyz: Floats) -> tuple[Ints, Float
     points = np.flatnonzero(usable)
     if not len(points):
         return np.zeros(len(xyz), np.int64), np.full(len(xyz), np.inf)
-    tree = KDTree(cloud.xyz[points] * cloud.units_m, leafsize=256, balanced_tree=False, compact_nodes=False)
+    own = cloud.xyz if len(points) == len(cloud) else cloud.xyz.take(points, axis=0)
+    own_m = own if cloud.units_m == (1, 1, 1) else own * cloud.units_m
+    tree = KDTree(own_m, leafsize=256, balanced_tree=False, compact_nodes=False)
     distances_m, rows = tree.query(xyz * cloud.units_m)
     return points[rows.clip(max=len(points) - 1)], distances_m

@@ -28,6 +28,13 @@ class Box:
                 inside &= along < high
         return inside
 
+    def around(self, xyz: Floats, reach: float) -> "Box":
+        """The part of this box that is within about `reach` of these points' bounds."""
+        reach = max(reach, _ALIGNMENT)
+        low = np.maximum(_ALIGNMENT * np.round((xyz[:, :2].min(axis=0) - reach) / _ALIGNMENT), self.low).tolist()
+        high = np.minimum(_ALIGNMENT * np.round((xyz[:, :2].max(axis=0) + reach) / _ALIGNMENT), self.high).tolist()
+        return Box((low[0], low[1]), (high[0], high[1]))
+
     def halves(self, axis: int, cut: float) -> tuple["Box", "Box"]:
         if axis:
             return Box(self.low, (self.high[0], cut)), Box((self.low[0], cut), self.high)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewclick.core.arrays import Floats
+from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.heights import describe_heights
-from fewclick.geometry.patches import Patches
+from fewclick.geometry.patches import Patches, build_patches
 from fewclick.geometry.scene import Scene
 
 
@@ -27,3 +27,19 @@ class Inputs:
     @classmethod
     def of_patches(cls, patches: Patches) -> "Inputs":
         return cls(patches.xyz, patches.features)
+
+
+@dataclass(frozen=True)
+class Units:
+    """What a model judges as one: a scene's `patches`, or else its sites. Each has a row of `inputs`."""
+
+    inputs: Inputs
+    patches: Patches | None
+    of_point: Ints
+
+    @classmethod
+    def of(cls, scene: Scene, with_patches: bool) -> "Units":
+        if not with_patches:
+            return cls(Inputs.of_sites(scene), None, scene.site_of_point)
+        patches = build_patches(scene)
+        return cls(Inputs.of_patches(patches), patches, patches.patch_of_site[scene.site_of_point])

@@ -3,27 +3,41 @@
 Whatever order the points come in, and however they are cut into files, they get the same voxels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fewclick.core.arrays import Array, Floats, Ints, Mask
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
+from fewclick.core.overlap import overlapped
 from fewclick.geometry.scale import DenseSample, check_size
-from fewclick.geometry.scene import Sampling, Scene, build_scene, usable_points
-from fewclick.geometry.signals import SIGNALS, note_signals, point_signals, require_signals, signal_scales
+from fewclick.geometry.scene import Sampling, Thinned, build_scene, thin, usable_points
+from fewclick.geometry.signals import (
+    SIGNALS,
+    channel_count,
+    note_signals,
+    point_signals,
+    require_signals,
+    signal_scales,
+)
 from fewclick.inference.boxes import Box, cut_boxes
+from fewclick.inference.medians import Middle, median_of
+from fewclick.inference.windows import Window, find_rows
 from fewclick.io.spill import Scratch, Slot, as_records
 from fewclick.io.streams import Stream
 
 MARGIN_VOXELS = 64
-TILE_POINTS = 2_500_000
-_CELL_VOXELS = 128
+TILE_VOXELS = 1_200_000
+TILES_AT_ONCE = CHUNKS_AT_ONCE = 3
+_POINTS_A_VOXEL = 12  # that take as much memory
+_CELL_BITS = 7  # points are put aside by squares of 128 voxels
 _MOST_SAMPLE = 500_000
-_MOST_PART_POINTS = 3_500_000
+_CACHED_POINTS = 40_000
+_MOST_PART_POINTS = 2_500_000
 _RECENTRING = 4096  # far tiles are moved by multiples of this, so that float32 still places their sites
 # Stored coordinates are multiples of a step, so without this shift many would lie right on a voxel's border.
 _OFF_BORDERS = 0.00037
@@ -39,44 +53,41 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Window:
-    """A tile with its margin. Point `i` of the scene is the mosaic's row `rows[i]`; rows rise from chunk to chunk.
-
-    `own` marks the points that are this tile's to label. `box` is the tile in the scene's coordinates.
-    """
-
-    scene: Scene
-    rows: Ints
-    own: Mask
-    box: Box
-
-    def find(self, rows: Ints) -> tuple[Ints, Ints]:
-        """The points that are among these sorted rows of the mosaic, and where among them; in their order."""
-        points = np.flatnonzero(np.isin(self.rows, rows)) if len(rows) else np.empty(0, np.int64)
-        points = points[np.argsort(self.rows[points])]
-        return points, np.searchsorted(rows, self.rows[points])
-
-
-@dataclass(frozen=True)
 class _Run:
-    """One chunk's records. Those from `starts[i]` to `starts[i + 1]` lie in the square `cells[i]`."""
+    """One chunk's records. Those from `starts[i]` to `starts[i + 1]` lie in the square `cells[i]`.
+
+    Each position in `voxels_m` stands for as many voxels as the mosaic's stride, and each in `points_m` for points
+    that take as much memory.
+    """
 
     member: int
     first_row: int
     slot: Slot
     cells: Ints
     starts: Ints
+    voxels_m: Floats
+    points_m: Floats
+
+
+class _Reading(NamedTuple):
+    """The starts and stops of a run's records that may lie in some box."""
+
+    run: _Run
+    spans: Ints
+
+    @property
+    def points(self) -> int:
+        return int(np.diff(self.spans).sum())
 
 
 class Mosaic:
-    """`add` the scans, own ones first, and then read windows. `points` is how many they have in all."""
+    """`add` the scans, own ones first; `points` is how many they have in all. Then any thread may read `tiles`."""
 
     def __init__(self, sampling: Sampling, classes: Classes, points: int, scratch: Scratch) -> None:
         self.sampling, self.scratch = sampling, scratch
         self.members: list[Member] = []
         self.chunk_starts = [0]
         self._classes, self._stride = classes, points // _MOST_SAMPLE + 1
-        self._cell_m = _CELL_VOXELS * sampling.voxel_size_m
         self._runs: list[_Run] = []
         self._samples: list[Array] = []
         self._own_members = 0
@@ -86,14 +97,20 @@ class Mosaic:
         first_row, near = self.chunk_starts[-1], self._near_own() if context else Box()
         runs, samples, ends, offer = [], [], [], dict[str, bool]()
         dense = DenseSample(stream.points)
-        for chunk, first in stream.chunks():
+
+        def put_aside(numbered: tuple[Cloud, int]) -> tuple[Cloud, int, Array, _Run | None]:
+            chunk, first = numbered
+            records = self._records(chunk, near)
+            return chunk, first, records, self._put_aside(records, first_row + first) if len(records) else None
+
+        for chunk, first, records, run in overlapped(put_aside, stream.chunks(), CHUNKS_AT_ONCE):
             note_signals(offer, chunk, stream.points)
             ends.append(first_row + first + len(chunk))
-            if len(records := self._records(chunk, near)):
+            if run:
                 if self.sampling.usual_sizes_m and not chunk.units_stated:
-                    dense.add(records["xyz"].copy())
+                    dense.add(records["xyz"])
                 samples.append(self._sample(records, first))
-                runs.append(self._put_aside(records, first_row + first))
+                runs.append(run)
         if runs:
             require_signals(stream.name, offer, self.sampling.signals)
             check_size(stream.name, dense.voxel_size() if dense.telling else None, self.sampling.usual_sizes_m)
@@ -105,42 +122,58 @@ class Mosaic:
             self._own_members = len(self.members)
         return self.members[-1]
 
-    def tiles(self, most_points: int | None = None) -> list[Box]:
-        """Boxes that cover the plane, or none if there is nothing to label."""
-        own = [sample["xyz"] for sample in self._samples[: self._own_members] if len(sample)]
-        if not own:
+    def tiles(self, most_voxels: int | None = None) -> list[Box]:
+        """Boxes that cover the plane, or none if there is nothing to label. Crowded points count as some voxels too."""
+        if not len(self._load):
             return []
-        most = (most_points or TILE_POINTS) / self._stride
-        return [Box()] if sum(map(len, own)) <= most else cut_boxes(self.in_voxels(np.vstack(own))[:, :2], most)
+        return cut_boxes(self._load, (most_voxels or TILE_VOXELS) / self._stride)
+
+    def voxels_in(self, tile: Box) -> int:
+        """About how many, as `tiles` counts them."""
+        return self._stride * int(tile.holds(self._load).sum())
 
     def window(self, tile: Box) -> Window:
-        rows: list[Ints] = []
-        own: list[Mask] = []
         ends = np.array([tile.low, tile.high])
-        nearest = np.append(np.clip(0, *ends), 0)
-        corner = _RECENTRING * np.round(nearest / _RECENTRING)
-
-        def parts() -> Iterator[tuple[Floats, Floats]]:
-            xyz, signals = list[Floats](), list[Floats]()
-            for run, records, voxels in self._read(tile.grown(MARGIN_VOXELS)):
-                if xyz and sum(map(len, xyz)) + len(records) > _MOST_PART_POINTS:
-                    yield _drained(xyz), _drained(signals)
-                rows.append(records["row"] + np.int64(run.first_row))
-                own.append(tile.holds(voxels) & (run.member < self._own_members))
-                xyz.append(voxels - corner if corner.any() else voxels)
-                signals.append(point_signals(records, self.sampling.signals, self._scales[run.member]))
-            yield _drained(xyz), _drained(signals)
-
-        scene, (low, high) = build_scene(parts(), self.sampling.signals), (ends - corner[:2]).tolist()
-        return Window(scene, _drained(rows), _drained(own), Box((low[0], low[1]), (high[0], high[1])))
+        corner = _RECENTRING * np.round(np.append(np.clip(0, *ends), 0) / _RECENTRING)
+        parts, points = [list[_Reading]()], 0
+        for reading in self._readings(tile.grown(MARGIN_VOXELS)):
+            if points and points + reading.points > _MOST_PART_POINTS:
+                parts, points = [*parts, []], 0
+            parts[-1].append(reading)
+            points += reading.points
+        read = overlapped(partial(self._thinned, tile, corner), parts, CHUNKS_AT_ONCE)
+        rows, own, thinned = zip(*filter(None, read), strict=True)
+        low, high = (ends - corner[:2]).tolist()
+        scene = build_scene(thinned, self.sampling.signals)
+        return Window(scene, _joined(rows), _joined(own), Box((low[0], low[1]), (high[0], high[1])))
 
     def positions_m(self, tile: Box) -> Floats:
-        """Of the points of this tile's window, in metres with z up."""
-        return np.vstack([records["xyz"] for _, records, _ in self._read(tile.grown(MARGIN_VOXELS))])
+        """Of the points of this tile's window, in its order, in metres with z up."""
+        box = tile.grown(MARGIN_VOXELS)
+        return np.vstack([records["xyz"] for _, records, _ in self._read(self._readings(box), box)])
 
-    def holds_any(self, tile: Box, rows: Ints) -> bool:
-        found = (np.isin(records["row"], rows - run.first_row).any() for run, records, _ in self._read(tile))
-        return bool(len(rows)) and any(found)
+    def places_of(self, rows: Ints) -> Floats:
+        """In voxels, of these sorted rows. NaN for a point that is not usable."""
+        xyz_m = np.full((len(rows), 3), np.nan)
+        chunks = set(np.take(self.chunk_starts, np.searchsorted(self.chunk_starts, rows, "right") - 1).tolist())
+        for run in (run for run in self._runs if run.first_row in chunks):
+            records = self.scratch.get(run.slot)
+            points, found = find_rows(records["row"], rows - run.first_row)
+            xyz_m[found] = records["xyz"][points]
+        return self.in_voxels(xyz_m)
+
+    def _thinned(self, tile: Box, corner: Floats, readings: list[_Reading]) -> tuple[Ints, Mask, Thinned] | None:
+        """Part of a window: the rows of its points, which of them are the tile's own, and their voxels."""
+        most, names, end = sum(own.points for own in readings), self.sampling.signals, 0
+        rows, own, xyz = np.empty(most, np.int64), np.empty(most, bool), np.empty((most, 3))
+        signals = np.empty((most, channel_count(names)), np.float32)
+        for run, records, voxels in self._read(readings, tile.grown(MARGIN_VOXELS)):
+            here = slice(end, end := end + len(records))
+            rows[here] = records["row"] + np.int64(run.first_row)
+            own[here] = tile.holds(voxels) & (run.member < self._own_members)
+            xyz[here] = voxels - corner if corner.any() else voxels
+            signals[here] = point_signals(records, names, self._scales[run.member])
+        return (rows[:end], own[:end], thin(xyz[:end], signals[:end])) if end else None
 
     def _records(self, chunk: Cloud, near: Box) -> Array:
         xyz_m = chunk.in_metres()
@@ -160,35 +193,49 @@ class Mosaic:
         return records.take(np.random.default_rng(seed).integers(len(records), size=-(-len(records) // self._stride)))
 
     def _put_aside(self, records: Array, first_row: int) -> _Run:
-        x, y = (self._cells(records["xyz"][:, axis]) for axis in range(2))
-        keys = x << 32 | y + (1 << 31)
+        x, y = (self._voxel_numbers(records["xyz"][:, axis]) for axis in range(2))
+        # Whole columns are sampled, since a sample of points cannot tell how many of them share a voxel.
+        chance = x * 0.754877666 + y * 0.569840291
+        sampled_m = records["xyz"][np.flatnonzero(chance - np.floor(chance) < 1 / self._stride)]
+        loads_m = sampled_m[self._one_a_voxel(sampled_m)], records["xyz"][:: _POINTS_A_VOXEL * self._stride].copy()
+
+        keys = x >> _CELL_BITS << 32 | (y >> _CELL_BITS) + (1 << 31)
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=keys[order[0]] - 1))
-        cells = np.column_stack([x[order[starts]], y[order[starts]]]).astype(np.int32)
+        cells = (np.column_stack([x[order[starts]], y[order[starts]]]) >> _CELL_BITS).astype(np.int32)
         slot = self.scratch.put(records.take(order))
-        return _Run(len(self.members), first_row, slot, cells, np.append(starts, len(keys)).astype(np.int32))
+        return _Run(len(self.members), first_row, slot, cells, np.append(starts, len(keys)).astype(np.int32), *loads_m)
 
-    def _cells(self, metres: Floats) -> Ints:
-        cells: Ints = np.floor(np.clip(metres / self._cell_m, -(1 << 30), 1 << 30)).astype(np.int64)
-        return cells
+    def _voxel_numbers(self, metres: Floats) -> Ints:
+        """Counted from 0 m, since the mosaic's origin is not known until all its points are."""
+        farthest = 1 << 30 + _CELL_BITS
+        voxels: Ints = np.floor(np.clip(metres / self.sampling.voxel_size_m, -farthest, farthest)).astype(np.int64)
+        return voxels
 
     def _near_own(self) -> Box:
         """In metres."""
-        cells = np.vstack(
-            [run.cells for run in self._runs if run.member < self._own_members] or [np.zeros((1, 2), int)]
-        )
-        low, high = (cells.min(axis=0) * self._cell_m).tolist(), ((cells.max(axis=0) + 1) * self._cell_m).tolist()
+        cells = np.vstack([run.cells for run in self._own_runs()] or [np.zeros((1, 2), int)])
+        cell_m = self.sampling.voxel_size_m * (1 << _CELL_BITS)
+        low, high = (cells.min(axis=0) * cell_m).tolist(), ((cells.max(axis=0) + 1) * cell_m).tolist()
         return Box((low[0], low[1]), (high[0], high[1])).grown(MARGIN_VOXELS * self.sampling.voxel_size_m)
 
-    def _read(self, box: Box) -> Iterator[tuple[_Run, Array, Floats]]:
-        """The records in this box, a chunk at a time, with their positions in voxels."""
+    def _own_runs(self) -> list[_Run]:
+        return [run for run in self._runs if run.member < self._own_members]
+
+    def _readings(self, box: Box) -> Iterator[_Reading]:
         ends = np.array([box.grown(1).low, box.grown(1).high])
-        low, high = self._cells(ends * self.sampling.voxel_size_m + self._origin_m[:2])
+        low, high = self._voxel_numbers(ends * self.sampling.voxel_size_m + self._origin_m[:2]) >> _CELL_BITS
         for run in self._runs:
             wanted = ((run.cells >= low) & (run.cells <= high)).all(axis=1)
             spans = run.starts[np.flatnonzero(np.diff(wanted, prepend=False, append=False))].reshape(-1, 2)
             if len(spans):
-                records = _drained([self.scratch.get(run.slot, start, stop) for start, stop in spans.tolist()])
+                yield _Reading(run, spans)
+
+    def _read(self, readings: Iterable[_Reading], box: Box) -> Iterator[tuple[_Run, Array, Floats]]:
+        """The records in this box, with their positions in voxels. Few enough at a time to stay in the cache."""
+        for run, spans in readings:
+            every = self.scratch.gather(run.slot, spans.tolist())
+            for records in np.split(every, range(_CACHED_POINTS, len(every), _CACHED_POINTS)):
                 voxels = self.in_voxels(records["xyz"])
                 if (inside := box.holds(voxels)).all():
                     yield run, records, voxels
@@ -200,6 +247,21 @@ class Mosaic:
         for axis in range(3):  # numpy is slow along three columns
             np.divide(xyz_m[:, axis] - self._origin_m[axis], self.sampling.voxel_size_m, out=voxels[:, axis])
         return voxels
+
+    @cached_property
+    def _load(self) -> Floats:
+        """Where the own runs' sampled voxels and points are in plan. A voxel that several runs share counts once."""
+        runs = self._own_runs()
+        if not runs:
+            return np.empty((0, 2))
+        voxels_m = np.vstack([run.voxels_m for run in runs])
+        if len(runs) > 1:
+            voxels_m = voxels_m[self._one_a_voxel(voxels_m)]
+        return self.in_voxels(np.vstack([voxels_m, *(run.points_m for run in runs)]))[:, :2]
+
+    def _one_a_voxel(self, xyz_m: Floats) -> Ints:
+        x, y, z = self._voxel_numbers(xyz_m).T
+        return np.unique((x * 1_000_003 + y) * 1_000_003 + z, return_index=True)[1]
 
     @cached_property
     def _present(self) -> dict[int, Array]:
@@ -218,37 +280,22 @@ class Mosaic:
         elif self._stride == 1:
             medians = np.quantile(sample, 0.5, axis=0, method="inverted_cdf")
         else:
-            points = (_without_missing(self.scratch.get(run.slot))["xyz"] for run in self._runs)
-            medians = _medians(points, np.quantile(sample, [0.49, 0.51], axis=0, method="inverted_cdf"))
+            brackets = np.quantile(sample, [0.49, 0.51], axis=0, method="inverted_cdf").T
+
+            def middles(run: _Run) -> list[Middle]:
+                xyz_m = _without_missing(self.scratch.get(run.slot))["xyz"]
+                return [Middle.of(along, *bracket) for along, bracket in zip(xyz_m.T, brackets, strict=True)]
+
+            by_axis = zip(*overlapped(middles, self._runs, CHUNKS_AT_ONCE), strict=True)
+            medians = np.array([median_of(parts) for parts in by_axis])
         origin_m: Floats = medians - _OFF_BORDERS * self.sampling.voxel_size_m
         return origin_m
 
 
-def _drained(arrays: list[Array]) -> Array:
-    """Their concatenation, which is then all that holds them."""
-    joined = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-    arrays.clear()
-    return joined
+def _joined(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _without_missing(records: Array) -> Array:
     x, y, z = records["xyz"].T
     return records if (present := x != 0).all() else records.compress(present | (y != 0) | (z != 0))
-
-
-def _medians(parts: Iterator[Floats], brackets: Floats) -> Floats:
-    """The exact median on each axis, holding only the distinct values between its two `brackets`."""
-    total, below, middles = 0, [0, 0, 0], [list[tuple[Floats, Ints]]() for _ in range(3)]
-    for xyz in parts:
-        total += len(xyz)
-        for axis, (low, high) in enumerate(brackets.T):
-            along = np.ascontiguousarray(xyz[:, axis])
-            below[axis] += int(np.count_nonzero(along < low))
-            middles[axis].append(np.unique(along[(along >= low) & (along <= high)], return_counts=True))
-    medians = np.empty(3)
-    for axis, middle in enumerate(middles):
-        values, counts = (np.concatenate(own) for own in zip(*middle, strict=True))
-        order = np.argsort(values)
-        rank = int(np.searchsorted(below[axis] + np.cumsum(counts[order]), total / 2))
-        medians[axis] = values[order[min(rank, len(order) - 1)]]
-    return medians

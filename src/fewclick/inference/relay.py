@@ -4,6 +4,7 @@ The sites along a border are ports, which both tiles know by the row of a point.
 clicks and from the best distances that have reached its ports, until those stop improving.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.graph import Graph
 from fewclick.geometry.patches import Patches
 from fewclick.geometry.voxels import lowest_in_groups
-from fewclick.inference.mosaic import Window
+from fewclick.inference.windows import Window
 from fewclick.io.spill import Scratch, Slot
 from fewclick.quick.propagation import UNREACHED, Seeds
 
@@ -21,7 +22,9 @@ _WORTH_A_VISIT = 0.95  # scores take the logarithm of a distance, so a twentieth
 
 
 @dataclass(frozen=True)
-class _Tile:
+class Leg:
+    """One tile's graph, put aside, with its clicks and its ports."""
+
     starts: Slot
     ends: Slot
     costs: Slot
@@ -29,40 +32,40 @@ class _Tile:
     port_rows: Ints
     port_patches: Ints
 
-
-class Relay:
-    """`add` every tile, `settle`, and then ask for each one's `distances`."""
-
-    def __init__(self, scratch: Scratch, class_count: int) -> None:
-        self._scratch, self._class_count = scratch, class_count
-        self._tiles: list[_Tile] = []
-        self._ports: list[Ints] = []
-        self._best = np.empty((0, class_count), np.float32)
-
-    def add(self, window: Window, patches: Patches, costs: Floats, seeds: Seeds) -> None:
+    @classmethod
+    def of(cls, window: Window, patches: Patches, costs: Floats, seeds: Seeds, scratch: Scratch) -> "Leg":
         scene, box = window.scene, window.box
         on_border = box.grown(_PORT_VOXELS).holds(scene.xyz) & ~box.grown(-_PORT_VOXELS).holds(scene.xyz)
         points = np.flatnonzero(on_border[scene.site_of_point])
         sites, groups = np.unique(scene.site_of_point[points], return_inverse=True)
         rows = window.rows[points[lowest_in_groups(window.rows[points].astype(np.float64), groups, len(sites))]]
-        starts, ends, stored_costs = map(self._scratch.put, (patches.graph.starts, patches.graph.ends, costs))
-        self._tiles.append(_Tile(starts, ends, stored_costs, seeds, rows, patches.patch_of_site[sites]))
+        starts, ends, stored_costs = map(scratch.put, (patches.graph.starts, patches.graph.ends, costs))
+        return cls(starts, ends, stored_costs, seeds, rows, patches.patch_of_site[sites])
 
-    def settle(self) -> None:
-        rows, numbers = np.unique(np.concatenate([tile.port_rows for tile in self._tiles]), return_inverse=True)
-        self._ports = np.split(numbers, np.cumsum([len(tile.port_rows) for tile in self._tiles])[:-1])
-        self._best = np.full((len(rows), self._class_count), UNREACHED, np.float32)
+
+class Relay:
+    """Settles the distances between the `legs` of all the tiles. Then any thread may ask for each one's `distances`."""
+
+    def __init__(self, scratch: Scratch, legs: Sequence[Leg], class_count: int) -> None:
+        self._scratch, self._legs, self._class_count = scratch, legs, class_count
+        rows, numbers = np.unique(np.concatenate([leg.port_rows for leg in legs]), return_inverse=True)
+        self._ports = np.split(numbers, np.cumsum([len(leg.port_rows) for leg in legs])[:-1])
+        self._best = np.full((len(rows), class_count), UNREACHED, np.float32)
+        if len(rows):
+            self._settle()
+
+    def _settle(self) -> None:
         # For each tile and class, the least distance that it has not passed on yet.
-        news = np.full((len(self._tiles), self._class_count), np.inf)
-        for at, tile in enumerate(self._tiles):
-            news[at, tile.seeds.classes] = 0
-        while len(rows) and np.isfinite(news).any():
+        news = np.full((len(self._legs), self._class_count), np.inf)
+        for at, leg in enumerate(self._legs):
+            news[at, leg.seeds.classes] = 0
+        while np.isfinite(news).any():
             at = int(news.min(axis=1).argmin())
             classes, ports = np.flatnonzero(np.isfinite(news[at])), self._ports[at]
-            reached = self.distances(at, classes)[self._tiles[at].port_patches]
+            reached = self.distances(at, classes)[self._legs[at].port_patches]
             better = np.where(reached < _WORTH_A_VISIT * self._best[ports] - 1, reached, np.inf)
             self._best[ports] = np.minimum(self._best[ports], reached)
-            places = np.full(len(rows), -1, np.int32)
+            places = np.full(len(self._best), -1, np.int32)
             places[ports] = np.arange(len(ports))
             for other, own in enumerate(self._ports):
                 shared = places[own]
@@ -71,15 +74,13 @@ class Relay:
 
     def distances(self, at: int, classes: Ints | None = None) -> Floats:
         """Patches × classes of tile number `at`. Given `classes`, the others are left unreached."""
-        tile, wanted = self._tiles[at], np.zeros(self._class_count, bool)
+        leg, wanted = self._legs[at], np.zeros(self._class_count, bool)
         wanted[slice(None) if classes is None else classes] = True
-        best, clicks = self._best[self._ports[at]], wanted[tile.seeds.classes]
+        best, clicks = self._best[self._ports[at]], wanted[leg.seeds.classes]
         ports, port_classes = np.nonzero((best < UNREACHED) & wanted)
-        sources = np.append(tile.seeds.patches[clicks], tile.port_patches[ports])
-        groups = np.append(tile.seeds.classes[clicks], port_classes)
-        handicaps = np.append(tile.seeds.handicaps[clicks], best[ports, port_classes])
-        graph, costs = (
-            Graph(self._scratch.get(tile.starts), self._scratch.get(tile.ends)),
-            self._scratch.get(tile.costs),
-        )
+        sources = np.append(leg.seeds.patches[clicks], leg.port_patches[ports])
+        groups = np.append(leg.seeds.classes[clicks], port_classes)
+        handicaps = np.append(leg.seeds.handicaps[clicks], best[ports, port_classes])
+        starts, ends, costs = map(self._scratch.get, (leg.starts, leg.ends, leg.costs))
+        graph = Graph(starts, ends)
         return graph.shortest_paths(costs, sources, groups, handicaps, self._class_count, UNREACHED)[0]

@@ -2,13 +2,18 @@
 
 import copy
 import hashlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from fewclick.core.axes import Axes
 from fewclick.core.cloud import Cloud, is_las
+from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
 from fewclick.io.formats.las import scan as las
@@ -30,14 +35,16 @@ ColumnsOf = Callable[[Cloud, int], Columns]
 """What to write for some whole chunks, given as one cloud with the number of its first point."""
 
 _CHUNK_POINTS = 20 * CHUNK_POINTS
+_LEAST_POINT_BYTES = 8
 _AS_STATED = Axes()
 
 
 class Stream(ABC):
-    """`fingerprint` is that of the whole cloud, and is known once all its chunks have been read."""
+    """Once all its chunks have been read, `fingerprint` is the whole cloud's, and `frame` has its units and up axis."""
 
     def __init__(self, name: str, points: int) -> None:
         self.name, self.points, self.fingerprint = name, points, ""
+        self.frame = Cloud(np.empty((0, 3)))
 
     def chunks(self) -> Iterator[tuple[Cloud, int]]:
         """At least one cloud, each with the number of its first point."""
@@ -47,6 +54,7 @@ class Stream(ABC):
                 digest.update(chunk.xyz.data)
             yield chunk, first
             first += len(chunk)
+        self.frame = Cloud(self.frame.xyz, units_m=chunk.units_m, up=chunk.up)
         self.fingerprint = digest.hexdigest() if digest else self.fingerprint
 
     @abstractmethod
@@ -100,3 +108,13 @@ def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
     if isinstance(source, Cloud):
         return _Whole(source if axes == _AS_STATED else copy.copy(source).measured_by(axes))
     return LasStream(source, axes) if is_las(source) else _Whole(read(source, units=axes.units, up=axes.up))
+
+
+def most_points(source: Source) -> float:
+    """That a scan is likely to have, without reading them. Infinity if there is no telling."""
+    if isinstance(source, Cloud):
+        return len(source)
+    with suppress(InputError, OSError):
+        if isinstance(source, Path):
+            return open_stream(source).points if is_las(source) else source.stat().st_size / _LEAST_POINT_BYTES
+    return math.inf

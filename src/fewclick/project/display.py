@@ -18,7 +18,6 @@ from fewclick.core.errors import InputError
 from fewclick.core.progress import Progress, unwatched
 from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import Stream
-from fewclick.project.sharing import SharedScratch
 from fewclick.report.framing import ceiling_cut, facing_turn, without_strays
 
 PAGE_POINTS = 4096
@@ -40,7 +39,7 @@ class Block:
 class Display:
     def __init__(self, stream: Stream, near: Path | None = None, progress: Progress = unwatched) -> None:
         self.key, self.points = secrets.token_hex(4), stream.points
-        self._scratch = SharedScratch(near)
+        self._scratch = Scratch(near)
         self._chunks: list[dict[str, Slot]] = []
         self._firsts: list[int] = []
         self._blocks: list[Block] = []

@@ -4,32 +4,10 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 
-from fewclick.core.arrays import Array
 from fewclick.core.errors import InputError
-from fewclick.io.spill import Scratch, Slot
 
 _log = logging.getLogger("fewclick")
-
-
-class SharedScratch(Scratch):
-    """For any thread, until the last lets go of it."""
-
-    def __init__(self, near: Path | None) -> None:
-        super().__init__(near)
-        self._lock = threading.Lock()
-
-    def put(self, array: Array) -> Slot:
-        with self._lock:
-            return super().put(array)
-
-    def get(self, slot: Slot, start: int = 0, stop: int | None = None) -> Array:
-        with self._lock:
-            return super().get(slot, start, stop)
-
-    def __del__(self) -> None:
-        self.__exit__()
 
 
 class Changes:

@@ -7,24 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
+from fewclick.api.survey import look_at
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Axes
 from fewclick.core.classes import Classes
-from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.geometry.patches import Patches, build_patches
-from fewclick.geometry.scale import DenseSample, two_digits
-from fewclick.geometry.scene import Sampling, usable_points
-from fewclick.geometry.signals import note_signals, shared_signals
+from fewclick.geometry.scale import two_digits
+from fewclick.geometry.scene import Sampling
+from fewclick.geometry.signals import shared_signals
 from fewclick.geometry.snap import click_reach_m
+from fewclick.inference.boxes import Box
 from fewclick.inference.mosaic import Mosaic
 from fewclick.io.scans import read
-from fewclick.io.spill import Slot
+from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import Stream, open_stream
 from fewclick.project.contents import Position
-from fewclick.project.sharing import SharedScratch
 
-_WHOLE_POINTS, _TILE_POINTS = 1_500_000, 800_000
+_WHOLE_POINTS = 1_500_000
+_WHOLE_VOXELS, _TILE_VOXELS = 1_300_000, 700_000
 _TILES_IN_MEMORY = 3
 
 
@@ -69,11 +70,10 @@ class TiledScan:
 
     def __init__(self, stream: Stream, sampling: Sampling, classes: Classes, near: Path) -> None:
         self.points, self.sampling = stream.points, sampling
-        self._mosaic = Mosaic(sampling, classes, stream.points, SharedScratch(near))
+        self._mosaic = Mosaic(sampling, classes, stream.points, Scratch(near))
         self._mosaic.add(stream)
-        self._boxes = self._mosaic.tiles(_WHOLE_POINTS if stream.points <= _WHOLE_POINTS else _TILE_POINTS)
-        first = next(stream.chunks())[0]
-        self._frame = Cloud(np.empty((0, 3)), units_m=first.units_m, up=first.up)
+        is_small = self._mosaic.voxels_in(Box()) <= _WHOLE_VOXELS
+        self._boxes, self._frame = self._mosaic.tiles(_WHOLE_VOXELS if is_small else _TILE_VOXELS), stream.frame
         self.patch_counts: dict[int, int] = {}
         """Of the tiles that are built."""
         self.learned: dict[tuple[int, str], Floats] = {}
@@ -141,11 +141,7 @@ def open_to_reread(path: Path, axes: Axes) -> Stream:
 
 def suitable_sampling(stream: Stream, classes: Classes) -> Sampling:
     """What training on this scan alone would choose."""
-    signals, dense = dict[str, bool](), DenseSample(stream.points)
-    for chunk, _ in stream.chunks():
-        note_signals(signals, chunk, stream.points)
-        dense.add(chunk.in_metres().compress(usable_points(chunk, classes), axis=0))
-    size_m = dense.voxel_size()
-    if size_m is None:
+    scan = look_at(stream, classes)
+    if scan.size_m is None:
         raise InputError(f"{stream.name}: has too few points to learn from")
-    return Sampling(two_digits(size_m), shared_signals([signals]))
+    return Sampling(two_digits(scan.size_m), shared_signals([scan.signals]))
