@@ -1,12 +1,14 @@
 """Reading and writing each format beside its usual library, on generated scans with colour and intensity.
 
-python benchmarks/formats.py [--points 1000000] [--repeats 3] [--only xyz,ascii.ply] [--no-peers]
+python benchmarks/formats.py [--points 1000000] [--repeats 3] [--only xyz,ascii.ply]
 
-Writing is with a class for each point. Times are the best of the repeats, with compiled kernels and the file cached.
+Writing is with a class for each point, and only ours flushes the file to the disk.
+Times are the best of the repeats, with compiled kernels and the file cached.
 Memory is the peak of reading and then writing, as `tracemalloc` counts it, over the size of the file.
 """
 
 import argparse
+import os
 import tempfile
 import time
 import tracemalloc
@@ -61,6 +63,21 @@ def pypcd4_pcd(encoding):
     return Peer("pypcd4", load, prepare, lambda path, cloud: cloud.save(path, pypcd4.Encoding(encoding)))
 
 
+def numpy_same_job():
+    """The floor: `np.load` and `np.save`, with the coordinates copied out, the label joined on, and the file flushed."""
+
+    def save(path, parts):
+        with path.with_suffix(".part").open("wb") as file:
+            np.save(file, np.column_stack(parts))
+            os.fsync(file.fileno())
+        path.with_suffix(".part").replace(path)
+
+    def prepare(rows):
+        return rows[:, :7].copy(), rows[:, 7:].astype("u1")
+
+    return Peer("numpy", lambda path: np.load(path)[:, :3].copy(), prepare, save)
+
+
 PEERS = {
     "xyz": numpy_text(" "),
     "csv": numpy_text(",", "x,y,z,intensity,red,green,blue"),
@@ -70,31 +87,31 @@ PEERS = {
     "binary.pcd": pypcd4_pcd("binary"),
     "compressed.pcd": pypcd4_pcd("binary_compressed"),
     "npy": Peer("numpy", np.load, np.asarray, np.save),
+    "same-job.npy": numpy_same_job(),
 }
 
 
-def best(run, repeats):
-    def seconds():
+def best(runs, repeats):
+    """Of each. They take turns, so that a slow spell of the machine falls on all."""
+
+    def seconds(run):
         start = time.perf_counter()
         run()
         return time.perf_counter() - start
 
-    return min(seconds() for _ in range(repeats))
+    return np.min([list(map(seconds, runs)) for _ in range(repeats)], axis=0)
 
 
 def measure(name, peer, rows, prediction, folder, options):
     path, out = folder / f"in.{name}", folder / f"out.{name}"
     peer.save(path, peer.prepare(rows))
     fewclick.write(out, cloud := fewclick.read(path), prediction)
-    ours = [
-        best(run, options.repeats)
-        for run in (lambda: fewclick.read(path), lambda: fewclick.write(out, cloud, prediction))
+    labelled = peer.prepare(np.column_stack([rows, prediction.codes]))
+    reading = best([lambda: fewclick.read(path), lambda: peer.load(path)], options.repeats)
+    writing = best([lambda: fewclick.write(out, cloud, prediction), lambda: peer.save(out, labelled)], options.repeats)
+    cells = [
+        f"{len(rows) / ours / 1e6:.1f} M/s, {theirs / ours:.1f}× {peer.name}" for ours, theirs in (reading, writing)
     ]
-    cells = [f"{len(rows) / seconds / 1e6:.1f} M/s" for seconds in ours]
-    if not options.no_peers:
-        labelled = peer.prepare(np.column_stack([rows, prediction.codes]))
-        theirs = [best(run, options.repeats) for run in (lambda: peer.load(path), lambda: peer.save(out, labelled))]
-        cells = [f"{cell}, {b / a:.1f}× {peer.name}" for cell, a, b in zip(cells, ours, theirs, strict=True)]
     tracemalloc.start()
     fewclick.write(out, fewclick.read(path), prediction)
     peak, size = tracemalloc.get_traced_memory()[1], path.stat().st_size
@@ -107,7 +124,6 @@ def main():
     parser.add_argument("--points", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", default=",".join(PEERS))
-    parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     random, count = np.random.default_rng(0), options.points
     xyz = random.uniform(0, (1000, 1000, 50), (count, 3)).round(3)
