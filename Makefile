@@ -1,4 +1,5 @@
 # Each target sets up what it needs in .venv. With another interpreter: make test PYTHON=python3.12
+# Without make, as is usual on Windows, see docs/install.md.
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
@@ -12,7 +13,7 @@ label: .venv/has-fewclick
 
 # The page's tests need Chromium or Chrome, on the PATH or named by FEWCLICK_BROWSER. Without one they are skipped.
 test: .venv/has-dev
-	$(BIN)/pytest -q -rs
+	$(BIN)/python -X warn_default_encoding -m pytest -q -rs
 
 gpu: .venv/has-dev
 	$(BIN)/python benchmarks/gpu.py
@@ -21,6 +22,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 # Needs Node.js. `npm run format` mends what it can.
