@@ -64,7 +64,7 @@ def pypcd4_pcd(encoding):
 
 
 def numpy_same_job():
-    """The floor: `np.load` and `np.save`, with the coordinates copied out, the label joined on, and the file flushed."""
+    """The floor: `np.load` and `np.save`, with the coordinates copied out, the label joined on and a flush."""
 
     def save(path, parts):
         with path.with_suffix(".part").open("wb") as file:

@@ -3,6 +3,7 @@
 import logging
 import os
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -10,11 +11,21 @@ from typing import BinaryIO
 import lzf
 import numpy as np
 
-from fewclick.core.arrays import Array, Floats
+from fewclick.core.arrays import Array, Floats, cached_rows
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.io.columns import Columns
-from fewclick.io.formats.fields import CHANNELS, LABEL, Origin, find, find_axes, to_cloud, to_table, with_8_bit_colour
+from fewclick.io.formats.fields import (
+    CHANNELS,
+    LABEL,
+    Origin,
+    Table,
+    find,
+    find_axes,
+    to_cloud,
+    to_table,
+    with_8_bit_colour,
+)
 from fewclick.io.formats.pcd.header import Header, read_header
 from fewclick.io.formats.records import Types, changed_types, columns_of, packed, read_bytes, types_of
 from fewclick.io.limits import check_length
@@ -92,9 +103,8 @@ def write(file: BinaryIO, path: Path, cloud: Cloud, columns: Columns) -> None:
         return
     size = len(cloud) * sum(own.itemsize for own in types.values())
     if header.encoding == "binary_compressed" and size <= _MOST_COMPRESSED_BYTES:
-        plain = b"".join(table[name].astype(own.base, copy=False).tobytes() for name, own in types.items())
-        squeezed = lzf.compress(plain, size + size // 16 + 64) if size else b""
-        file.writelines([start, _SIZES.pack(len(squeezed), size), squeezed])
+        pieces = list(_compressed(table, types))
+        file.writelines([start, _SIZES.pack(sum(map(len, pieces)), size), *pieces])
     else:
         if header.encoding == "binary_compressed":
             _log.warning(f"{path}: compressed PCD holds less than 4 GB, so this is written as binary PCD")
@@ -134,6 +144,14 @@ def _read_text(header: Header, data: Array) -> tuple[dict[str, Array], Floats, i
         assert column is not None
         parts[name].append(column)
     return {name: np.stack(own, axis=1) if own[1:] else own[0] for name, own in parts.items()}, rows.xyz, rows.end
+
+
+def _compressed(table: Table, types: Types) -> Iterator[bytes]:
+    """LZF refers only backwards and has no frame, so pieces that are compressed apart join into one stream."""
+    for name, own in types.items():
+        for rows in cached_rows(len(table[name])):
+            plain = table[name][rows].astype(own.base).tobytes()
+            yield lzf.compress(plain, len(plain) + len(plain) // 16 + 64)
 
 
 def _decompress(header: Header, data: Array) -> tuple[dict[str, Array], int]:
