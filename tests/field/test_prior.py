@@ -78,7 +78,7 @@ def test_a_prior_saved_again_by_an_editor_opens(encoding, tmp_path):
         ({"format_version": 2, "sizes": "later"}, "newer fewclick"),
         ({"kind": "other"}, "damaged"),
         ({"classes": ["chair"]}, "damaged"),
-        ({"reach_m": -1}, "damaged"),
+        ({"reach_m": -1}, "damaged at reach_m"),
         ({"scene_types": {}}, "damaged"),
         ({"scene_types": {"": {"scans": 1, "objects": [1, 1, 1, -1], "adjacencies": [[0] * 4] * 4}}}, "damaged"),
         ({"scene_types": {"": {"scans": 1, "objects": [1] * 4, "adjacencies": [[0], [0, 0]]}}}, "damaged"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
@@ -60,6 +60,11 @@ def read_prior(prior: Prior | Path | str) -> Prior:
             raise KeyError
         if content["format_version"] <= FORMAT_VERSION:
             return _restored(TypeAdapter(_Stored).validate_python(content))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not a fewclick prior, or a damaged one: line {error.lineno} is not JSON") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{path}: damaged at {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
     except (KeyError, TypeError, ValueError, RecursionError):
         raise InputError(f"{path}: not a fewclick prior, or a damaged one") from None
     raise InputError(f"{path}: this prior was made by a newer fewclick; upgrade to open it")
