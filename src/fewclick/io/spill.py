@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BufferedRandom
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,7 @@ class Scratch:
 
     def __init__(self, near: Path | None = None) -> None:
         self._near, self._bytes, self._lock = near and near.absolute(), 0, threading.Lock()
-        self._file: BufferedRandom | None = None
+        self._file: Any = None  # its type differs between systems
 
     def put(self, array: Array) -> Slot:
         data = _as_bytes(np.ascontiguousarray(array))
@@ -68,13 +67,12 @@ class Scratch:
         folder = next((folder for folder in folders if folder.is_dir()), None)
         with naming_os_errors(folder or "the temporary folder", "cannot hold the working copy of a large scan"):
             self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            offset = self._file.seek(0, os.SEEK_END)
+            offset: int = self._file.seek(0, os.SEEK_END)
             self._file.write(data.data)
             self._file.flush()
         return offset
 
     def _read(self, offset: int, into: Array) -> None:
-        assert self._file is not None
         with self._lock:
             self._file.seek(offset)
             self._file.readinto(into.data)
