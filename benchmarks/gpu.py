@@ -75,7 +75,7 @@ def unet_steps(rooms, backend, device, repeats):
     twin = median_ms(lambda: step("reference", rooms), device, min(repeats, 2))
     print(f"plain torch twin, with maps from the host: {twin:.1f} ms, {twin / ours:.1f}x", flush=True)
     try:
-        from gpu_spconv import spconv_step
+        from spconv_unet import spconv_step
 
         peer = min(median_ms(spconv_step(unet, pieces, x, half), device, repeats) for half in (False, True))
         print(f"spconv, the faster of float32 and float16: {peer:.1f} ms, {peer / ours:.1f}x (target 2x)", flush=True)

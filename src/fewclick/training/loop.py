@@ -89,7 +89,7 @@ def _train(
     _check_same_job(lessons, recipe, run, team, network.device)
     _start_together(state, run, job, team)
     stepper, cropper = Stepper(state, recipe, team), Cropper(lessons, recipe.crops, recipe.crop_points)
-    supply = Supply(cropper, run.seed, team.rank.number, ahead=network.device.type != "cpu")
+    supply = Supply(cropper, run.seed, team.rank.number)
     # However long the preparation took, the network gets a fifth of the time.
     budget = team.follow(run.seconds and max(run.seconds - run.spent, run.seconds / 5))
     steps = recipe.steps_for(network.head.classifier.out_features)

@@ -90,7 +90,9 @@ RECIPES = {
             points="patches",
             voxel=4,
             point_branch=True,
-            unet=UNetSettings((32, 48, 64, 64), 1, "encoder", (8, 8, 4), EntropySettings(residual=True)),
+            unet=UNetSettings(
+                (32, 48, 64, 64), 1, "encoder", (8, 8, 4), EntropySettings(residual=True, pointwise=True)
+            ),
             head=HeadSettings("softmax", bank=16),
         ),
         steps=None,

@@ -1,4 +1,4 @@
-"""Each step's batch, drawn ahead of time where a GPU would otherwise wait for it."""
+"""Each step's batch, drawn during the step before."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,9 +14,9 @@ _Drawn = tuple[Batch, np.random.Generator]
 class Supply:
     """A batch depends only on the seed, the step and the rank, so a resumed run draws the same."""
 
-    def __init__(self, cropper: Cropper, seed: int, rank: int, ahead: bool) -> None:
+    def __init__(self, cropper: Cropper, seed: int, rank: int) -> None:
         self._cropper, self._seed, self._rank = cropper, seed, rank
-        self._worker = ThreadPoolExecutor(1) if ahead else None
+        self._worker = ThreadPoolExecutor(1)
         self._coming: dict[int, Future[_Drawn]] = {}
 
     def aim_at(self, targets: Sequence[Floats]) -> None:
@@ -27,13 +27,11 @@ class Supply:
     def take(self, step: int) -> _Drawn:
         """The batch, and the generator that goes on to augment it."""
         drawn = self._coming.pop(step).result() if step in self._coming else self._draw(step)
-        if self._worker:
-            self._coming[step + 1] = self._worker.submit(self._draw, step + 1)
+        self._coming[step + 1] = self._worker.submit(self._draw, step + 1)
         return drawn
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.shutdown()
+        self._worker.shutdown()
 
     def _draw(self, step: int) -> _Drawn:
         rng = np.random.default_rng([self._seed, step, self._rank])

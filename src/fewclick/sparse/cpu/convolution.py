@@ -1,7 +1,8 @@
 """Sparse convolution on the CPU.
 
 Output rows are cut into blocks that one thread owns, so nothing is locked and sums have a fixed order. Voxels are
-in Morton order, so a block's inputs stay in cache while every kernel offset visits them.
+in Morton order, so a block's inputs stay in cache while every kernel offset visits them. Meanwhile the thread
+prefetches its next block, a slice at each offset.
 """
 
 from typing import NamedTuple
@@ -13,11 +14,11 @@ from torch import Tensor
 from fewclick.core.arrays import Floats, Ints
 from fewclick.geometry.jit import prange, thread_count, threaded
 from fewclick.geometry.simd import LANES
-from fewclick.sparse.cpu.tiles import PAIRS_AHEAD, correlate_pairs, multiply_pairs
+from fewclick.sparse.cpu.tiles import PAIRS_AHEAD, correlate_pairs, multiply_pairs, prefetch_slice
 from fewclick.sparse.topology import Links
 
 _MOST_BLOCK_ROWS = 512
-_PAIRS_IN_CACHE = 96
+_PAIRS_IN_CACHE = 64
 _NO_RESIDUAL = np.empty((0, 0), np.float32)
 
 
@@ -105,6 +106,10 @@ def _convolve(
                 for at in range(len(own)):
                     own[at] = 0
             for offset in range(len(weight)):
+                coming, slices = (block + threads) * len(weight) + offset, len(bounds) * len(weight)
+                prefetch_slice((x, coming, slices))
+                prefetch_slice((out, coming, slices))
+                prefetch_slice((initial, coming, slices))
                 matrix = weight[len(weight) - 1 - offset if mirrored else offset]
                 multiply_pairs((x, matrix, out, pairs, bounds[block, offset], bounds[block, offset + 1]))
 
@@ -121,6 +126,9 @@ def _correlate(x: Floats, grad: Floats, sums: Floats, pairs: Ints, bounds: Ints,
                 own[at] = 0
         for block in range(copy, len(bounds), copies):
             for offset in range(first_offset, offsets, offset_step):
+                coming, slices = (block + copies) * offsets + offset, len(bounds) * offsets
+                prefetch_slice((x, coming, slices))
+                prefetch_slice((grad, coming, slices))
                 out, last = sums[copy, offset], bounds[block, offset + 1]
                 for start in range(bounds[block, offset], last, _PAIRS_IN_CACHE):
                     correlate_pairs((x, grad, out, pairs, side, start, min(start + _PAIRS_IN_CACHE, last)))

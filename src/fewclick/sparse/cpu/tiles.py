@@ -11,6 +11,7 @@ from fewclick.geometry.simd import INDEX, LANES, REGISTERS, Emitter, Value, emit
 PANEL_VECTORS = 4 if REGISTERS >= 32 else 2
 PANEL = PANEL_VECTORS * LANES
 _MOST_PAIR_ROWS = 8  # each needs a general register for its address
+_FLOATS_IN_A_LINE = 16
 PAIRS_AHEAD = 2 * _MOST_PAIR_ROWS
 """`multiply_pairs` reads this far past its last pair, to prefetch. Any address is safe for that."""
 
@@ -52,6 +53,15 @@ def _for_panels(e: Emitter, out: Value, emit: Callable[[int, Value, Value], None
     for vectors in range(1, PANEL_VECTORS):
         with e.when(rest, "==", vectors * LANES):
             emit(vectors, whole, width)
+
+
+@emitted
+def prefetch_slice(e: Emitter, matrix: Value, index: Value, count: Value) -> None:
+    """Of `count` equal slices of rows. It need not exist."""
+    b = e.builder
+    size = e.plus(b.udiv(b.mul(e.size(matrix, 0), e.size(matrix, 1)), count), 1)
+    with e.loop(b.mul(index, size), b.mul(e.plus(index, 1), size), _FLOATS_IN_A_LINE) as (at, _):
+        e.prefetch(e.offset(matrix.data, at))
 
 
 @emitted

@@ -1,4 +1,4 @@
-"""Our U-Net's layers and weights in spconv, for `gpu.py`. Each level's maps are built once a step, as ours are."""
+"""Our U-Net's layers and weights in spconv. Each level's maps are built once a step, as ours are."""
 
 import copy
 
@@ -6,6 +6,13 @@ import spconv.pytorch as spconv
 import torch
 
 from fewclick.nn import InverseConv, StridedConv, SubmanifoldConv
+
+
+def sparse_tensor(pieces, features):
+    """`pieces` are the distinct voxels of each cloud, counted from 0."""
+    cells = torch.cat([torch.nn.functional.pad(xyz.int(), (1, 0), value=at) for at, xyz in enumerate(pieces)])
+    shape = 128 * (cells[:, 1:].amax(dim=0) // 128 + 1)  # every level's side must be even
+    return spconv.SparseConvTensor(features, cells, shape.tolist(), len(pieces))
 
 
 class Translated(torch.nn.Module):
@@ -22,7 +29,7 @@ class Translated(torch.nn.Module):
             }[type(conv)]
             self.layers[name] = layer = kind(*conv.weight.shape[1:], side, bias=False, **options)
             layer.weight.data = conv.weight.detach().unflatten(0, [side] * 3).permute(4, 0, 1, 2, 3).contiguous()
-        return self.layers[name](x)
+        return self.layers[name].train(self.training)(x)
 
     def unit(self, norm, conv, x, depth):
         return self.convolve(conv, x.replace_feature(norm.norm(x.features).relu_()), depth)
@@ -42,9 +49,7 @@ class Translated(torch.nn.Module):
         return self.blocks(self.ours.decoders[depth], x.replace_feature(joined), depth)
 
     def forward(self, pieces, features):
-        """`pieces` are distinct voxels, from 0 to 1023 on each axis."""
-        cells = torch.cat([torch.nn.functional.pad(xyz.int(), (1, 0), value=at) for at, xyz in enumerate(pieces)])
-        x = self.convolve(self.ours.stem, spconv.SparseConvTensor(features, cells, [1024] * 3, len(pieces)), 0)
+        x = self.convolve(self.ours.stem, sparse_tensor(pieces, features), 0)
         return self.ours.finish.norm(self.level(x, 0).features).relu_()
 
 
