@@ -57,7 +57,9 @@ class Augmentation:
         gain = (rng.random(shape) >= self.feature_dropout) / np.float32(1 - self.feature_dropout)
         shifts, gains = to_device(np.stack([shift * gain, gain]), features.device)
         perturbed = torch.empty_like(features)
-        for crop, (own, out) in enumerate(zip(features.split(sizes), perturbed.split(sizes), strict=True)):
+        for crop, (own, out) in enumerate(
+            zip(torch.split(features, sizes), torch.split(perturbed, sizes), strict=True)
+        ):
             torch.addcmul(shifts[crop], own, gains[crop], out=out)
         return perturbed
 
