@@ -61,7 +61,8 @@ class Job:
         model, errors = self.labeller.model, dict[int, InputError]()
         waiting = [scan for scan in task.batch.own if scan not in task.finished]
         with Scratch(self.folder) as scratch:
-            opened = self.scans.open(task.batch, model.sampling, model.classes, scratch, errors.__setitem__)
+            scans = self.scans.rereading(waiting, self.folder)
+            opened = scans.open(task.batch, model.sampling, model.classes, scratch, errors.__setitem__)
             yield from (Outcome(*self.files[scan], error=errors[scan]) for scan in waiting if scan in errors)
             waiting = [scan for scan in waiting if scan not in errors]
             answers = _Answers(opened.mosaic, self.confidence, self.probabilities)

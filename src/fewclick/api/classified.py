@@ -8,20 +8,23 @@ import numpy as np
 
 from fewclick.api.sources import Source, load
 from fewclick.core.arrays import Floats, Ints
-from fewclick.core.axes import Up
+from fewclick.core.axes import Axes, Up
 from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import check_probabilities
 from fewclick.geometry.scene import usable_points
-from fewclick.io.scans import read
+from fewclick.io.scans import read, read_fields
 
+CLASS_FIELDS = ("classification", "withheld", "fewclick_*")
 _PROBABILITY = re.compile(r"fewclick_p(0|[1-9]\d{0,2})")
 
 
-def measured(source: Source | str, units: str | None, up: Up) -> Cloud:
-    """`units` and `up` are for files; a cloud has its own."""
-    return read(source, units=units, up=up) if isinstance(source, Path | str) else load(source)
+def measured(source: Source | str, units: str | None, up: Up, only: Collection[str] | None = None) -> Cloud:
+    """`units` and `up` are for files; a cloud has its own. A file is read faster with `only` some fields."""
+    if not isinstance(source, Path | str):
+        return load(source)
+    return read(source, units=units, up=up) if only is None else read_fields(Path(source), only, Axes(units, up))
 
 
 def path_of(source: Source) -> Path:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewclick.api.classified import (
+    CLASS_FIELDS,
     classification,
     measured,
     path_of,
@@ -16,7 +17,7 @@ from fewclick.api.classified import (
     without,
 )
 from fewclick.api.inventory import find_objects
-from fewclick.api.sources import Scans, Source, gather, load, scan_names
+from fewclick.api.sources import Scans, Source, gather, scan_names
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
 from fewclick.core.backend import Backend
@@ -34,15 +35,15 @@ if TYPE_CHECKING:
     from fewclick.api.model import Model
 
 Counterpart = Path | str | Cloud
+_CODES = ("classification",)
+_SAME_POINT_M = 0.02
 
 
 def evaluate(
     predicted: Scans, truth: Counterpart, classes: Classes | None = None, progress: Progress = unwatched
 ) -> Score:
     """One confusion matrix over all scans. `truth` is a folder with scans of the same names, or the one scan."""
-    confusions = (
-        _compare(load(ours), load(true)) for ours, true in tracked(_pairs(predicted, truth), "Scoring", progress)
-    )
+    confusions = (_compare(*pair) for pair in tracked(_pairs(predicted, truth), "Scoring", progress))
     return score_confusion(sum(confusions, np.zeros((1, 1), np.int64)), classes)
 
 
@@ -64,7 +65,7 @@ def evaluate_with_report(
 
     def compared(name: str, ours: Source, true: Source) -> Compared:
         cloud = measured(ours, units, up or "z")
-        true_codes = _codes_beside(cloud, measured(true, units, up or "z"))
+        true_codes = _codes_beside(cloud, measured(true, units, up or "z", _CODES))
         return Compared(name or cloud.name, cloud, true_codes, classification(cloud), *_stated_doubt(cloud))
 
     check_report_target(Path(path))
@@ -105,7 +106,7 @@ def evaluate_objects(
     parts = []
     triples = list(zip(sources, earlier, _counterparts(sources, truth), strict=True))
     for triple in tracked(triples, "Scoring objects", progress):
-        after, first, true = (measured(source, units, up) for source in triple)
+        after, first, true = (measured(source, units, up, CLASS_FIELDS) for source in triple)
         objects = find_objects(first, classes=classes, exclude=exclude, radius_m=radius_m)
         assert objects.members is not None
         true_codes, after_codes = (objects.members.majorities(_codes_beside(first, own)) for own in (true, after))
@@ -141,15 +142,22 @@ def _stated_doubt(cloud: Cloud) -> tuple[Floats, ...]:
     return said.confidence, said.entropy
 
 
-def _compare(ours: Cloud, true: Cloud) -> Ints:
+def _compare(*pair: Source) -> Ints:
+    ours, true = (measured(source, None, "z", _CODES) for source in pair)
     return count_confusion(_codes_beside(ours, true), classification(ours))
+
+
+def _same_points(ours: Cloud, other: Cloud) -> bool:
+    if ours.units_m == other.units_m and np.array_equal(ours.xyz, other.xyz):  # as usual, and far quicker to tell
+        return True
+    return np.allclose(ours.xyz * ours.units_m, other.xyz * other.units_m, rtol=0, atol=_SAME_POINT_M, equal_nan=True)
 
 
 def _codes_beside(ours: Cloud, other: Cloud) -> Ints:
     """The classes of `other`, which must have the same points."""
     if len(ours) != len(other):
         raise InputError(f"{ours.name}: has {len(ours):,} points, but {other.name} has {len(other):,}")
-    if not np.allclose(ours.xyz * ours.units_m, other.xyz * other.units_m, rtol=0, atol=0.02, equal_nan=True):
+    if not _same_points(ours, other):
         raise InputError(f"{ours.name}: its points are not those of {other.name}, or not in the same order")
     codes = classification(other)
     if len(codes) and not 0 <= codes.min() <= codes.max() <= MOST_CODE:

@@ -107,8 +107,8 @@ def gather_pieces(
 ) -> list[Piece]:
     """A random choice of tiles that fills `held_voxels`, and from the other tiles only what lies around clicks."""
     around = int(np.clip(held_voxels // 2 // len(clicks.points), _LEAST_AROUND, _MOST_AROUND))
-    all_fit = sum(scan.points for scan in survey.scans) <= held_voxels
-    lottery = _Lottery(np.inf if all_fit else held_voxels, np.random.default_rng(seed))
+    points = sum(scan.points for scan in survey.scans)
+    lottery = _Lottery(np.inf if points <= held_voxels else held_voxels, np.random.default_rng(seed))
 
     def plans() -> Iterator[_Plan]:
         sampling = replace(survey.sampling, usual_sizes_m=None)  # the survey has checked that
@@ -117,6 +117,8 @@ def gather_pieces(
             numbers = np.flatnonzero(np.isin(clicks.scans, batch.own))
             firsts = [opened.members[scan].first_row for scan in clicks.scans[numbers].tolist()]
             mosaic, rows = opened.mosaic, clicks.points[numbers] + np.array(firsts, np.int64)
+            share = sum(opened.members[scan].points for scan in batch.own) / points
+            all_fit = points <= held_voxels or mosaic.voxels_in(Box()) <= share * held_voxels
             tiles = mosaic.tiles(None if all_fit else _SMALL_TILE_VOXELS)
             tickets = [lottery.draw(mosaic.voxels_in(tile)) for tile in tiles]
             places = mosaic.places_of(rows[:0] if all(map(lottery.wins, tickets)) else rows)

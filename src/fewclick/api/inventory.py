@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewclick.api.classified import (
+    CLASS_FIELDS,
     classification,
     measured,
     point_labels,
@@ -50,7 +51,7 @@ def find_objects(
     Only `classes` are clustered; without them, every code but 0 is. The radius follows the scan unless it is given.
     Objects of fewer than `smallest` points are dropped.
     """
-    cloud = measured(scan, units, up)
+    cloud = measured(scan, units, up, CLASS_FIELDS)
     if prediction is None:
         codes, named = classification(cloud), classes or every_class()
         present = {*np.unique(codes).tolist(), *probability_codes(cloud)}

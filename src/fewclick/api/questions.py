@@ -61,6 +61,7 @@ def suggest(
     click_counts = np.bincount(classes[classes >= 0], minlength=len(model.classes))
     clicks_in = np.bincount(locator.named[locator.named >= 0], minlength=len(given))
     order = np.argsort(rng.standard_exponential(len(given)) * (1 + clicks_in))[:_MOST_SCANS].tolist()
+    given = given.rereading(order)
     locator.search(given, range(len(given)) if (locator.named < 0).any() else sorted(order), model.classes)
     hits, shortlists, places = locator.hits(model.sampling.voxel_size_m), [], []
     tiles = _tiles(model, given, order, rng.spawn(1)[0], progress)

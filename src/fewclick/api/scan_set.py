@@ -1,13 +1,16 @@
 """The scans of one job, with what the user said about them, opened as mosaics of those that lie together."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from pathlib import Path
 from typing import TypeVar
 
 from fewclick.core.axes import Axes
 from fewclick.core.classes import Classes
+from fewclick.core.cloud import is_las
 from fewclick.core.errors import InputError
 from fewclick.core.overlap import overlapped
 from fewclick.geometry.scene import Sampling
@@ -15,11 +18,13 @@ from fewclick.inference.mosaic import TILE_VOXELS, TILES_AT_ONCE, Member, Mosaic
 from fewclick.inference.neighbours import Batch, doubtful, plan_batches
 from fewclick.io.footprints import Footprint, measured_footprint, stated_footprint
 from fewclick.io.spill import Scratch
-from fewclick.io.streams import Source, Stream, most_points, open_stream
+from fewclick.io.streams import Source, Stream, most_points, open_stream, open_to_reread
 
 OnRefusal = Callable[[int, InputError], None]
 _Result = TypeVar("_Result")
 _SMALL_POINTS, _SMALL_AT_ONCE = 400_000, 8
+_MOST_OPEN_FILES = 64  # a Mac allows a program 256
+_LEAST_HELD_POINTS, _MOST_TEMPORARY_POINTS = 50_000, 20_000_000
 
 
 def _raise(scan: int, error: InputError) -> None:
@@ -47,12 +52,27 @@ class ScanSet:
     sources: list[Source]
     axes: Axes = Axes()
     together: bool = False
+    _held: dict[Path, Stream] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def stream(self, scan: int) -> Stream:
-        return open_stream(self.sources[scan], self.axes)
+        source = self.sources[scan]
+        return (isinstance(source, Path) and self._held.get(source)) or open_stream(source, self.axes)
+
+    def rereading(self, scans: Iterable[int], near: Path | None = None) -> "ScanSet":
+        """The same scans, of which these are to be read more than once.
+
+        Large LAZ files are then decompressed only once: to the disk of `near`, or some to the temporary folder.
+        """
+        held, room = dict[Path, Stream](), math.inf if near else _MOST_TEMPORARY_POINTS
+        for path in (self.sources[scan] for scan in scans):
+            if isinstance(path, Path) and is_las(path) and len(held) < _MOST_OPEN_FILES:
+                with suppress(InputError):  # which is reported when the scan is opened
+                    if _LEAST_HELD_POINTS <= (stream := open_to_reread(path, self.axes, near)).points <= room:
+                        held[path], room = stream, room - stream.points
+        return replace(self, _held=held)
 
     def at_once(self, scans: Iterable[int]) -> int:
         """How many jobs as large as these scans together may share the memory."""

@@ -93,6 +93,7 @@ def train(
     with_patches = plan is None or plan.network.points == "patches"
     if start_from:
         _check_continuation(start_from, plan, with_patches)
+    given = given.rereading(range(len(given)))
     survey = survey_scans(given, labels, start_from, voxel_size_m, without, progress)
     classes, sampling = survey.classes, survey.sampling
     _log.info("Voxels of %g m. Features: %s.", sampling.voxel_size_m, ", ".join(["geometry", *sampling.signals]))
@@ -101,6 +102,7 @@ def train(
     clicks, fingerprints = merge_clicks(survey, kept, earlier), [survey.scans[at].fingerprint for at in kept]
     given = replace(given, sources=[given.sources[at] for at in kept])
     pieces = gather_pieces(given, survey, clicks, with_patches, held_voxels, seed, progress)
+    del given  # and with it the decompressed scans
     elsewhere = {scan: earlier[scan] for scan in earlier if scan not in fingerprints}
     fit, assessment = None, None
     if plan is None or plan.teacher_weight:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewclick.core.arrays import Array, Floats, Ints, Mask
+from fewclick.core.arrays import Array, Floats, Ints, Mask, cached_rows
 from fewclick.core.classes import Classes
 from fewclick.core.cloud import Cloud
 from fewclick.core.overlap import overlapped
@@ -36,7 +36,6 @@ TILES_AT_ONCE = CHUNKS_AT_ONCE = 3
 _POINTS_A_VOXEL = 12  # that take as much memory
 _CELL_BITS = 7  # points are put aside by squares of 128 voxels
 _MOST_SAMPLE = 500_000
-_CACHED_POINTS = 40_000
 _MOST_PART_POINTS = 2_500_000
 _RECENTRING = 4096  # far tiles are moved by multiples of this, so that float32 still places their sites
 # Stored coordinates are multiples of a step, so without this shift many would lie right on a voxel's border.
@@ -235,7 +234,7 @@ class Mosaic:
         """The records in this box, with their positions in voxels. Few enough at a time to stay in the cache."""
         for run, spans in readings:
             every = self.scratch.gather(run.slot, spans.tolist())
-            for records in np.split(every, range(_CACHED_POINTS, len(every), _CACHED_POINTS)):
+            for records in (every[rows] for rows in cached_rows(len(every))):
                 voxels = self.in_voxels(records["xyz"])
                 if (inside := box.holds(voxels)).all():
                     yield run, records, voxels

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fewclick.core.arrays import Array
+from fewclick.core.arrays import Array, cached_rows
 from fewclick.io.atomic import naming_os_errors
 
 _IN_MEMORY_BYTES = 200 << 20
@@ -26,23 +26,50 @@ class Slot:
     shape: tuple[int, ...]
 
 
-class Scratch:
-    """In memory while it is small, then in a nameless file, which even a kill does not leave behind.
+class NamelessFile:
+    """A file that even a kill does not leave behind, made when it is first written to. One thread at a time.
 
-    The file goes on the disk of `near`, since the system's folder for such files is often in memory itself.
-    Any thread may use it. It is closed at the end of a `with` block, or else when the last one lets go of it.
+    It goes on the disk of `near`, since the system's folder for such files is often in memory itself.
+    """
+
+    def __init__(self, near: Path | None) -> None:
+        self._near = near and near.absolute()
+        self.file: Any = None  # its type differs between systems
+
+    def append(self, array: Array) -> int:
+        """Returns the offset of its bytes."""
+        folders = [self._near, *self._near.parents] if self._near else []
+        folder = next((folder for folder in folders if folder.is_dir()), None)
+        with naming_os_errors(folder or "the temporary folder", "cannot hold the working copy of a large scan"):
+            self.file = self.file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            offset: int = self.file.seek(0, os.SEEK_END)
+            self.file.write(_as_bytes(array).data)
+            self.file.flush()
+        return offset
+
+    def close(self) -> None:
+        if self.file:
+            with suppress(OSError):  # closing tries again the write that a full disk refused
+                self.file.close()
+
+    __del__ = close
+
+
+class Scratch:
+    """In memory while it is small, then in a `NamelessFile`. Any thread may use it.
+
+    The space is freed at the end of a `with` block, or else when the last thread lets go of it.
     """
 
     def __init__(self, near: Path | None = None) -> None:
-        self._near, self._bytes, self._lock = near and near.absolute(), 0, threading.Lock()
-        self._file: Any = None  # its type differs between systems
+        self._overflow, self._bytes, self._lock = NamelessFile(near), 0, threading.Lock()
 
     def put(self, array: Array) -> Slot:
-        data = _as_bytes(np.ascontiguousarray(array))
+        data = _as_bytes(array)
         with self._lock:
             self._bytes += len(data)
             if self._bytes > _IN_MEMORY_BYTES:
-                return Slot(self._write(data), array.dtype, array.shape)
+                return Slot(self._overflow.append(data), array.dtype, array.shape)
         return Slot(data.copy(), array.dtype, array.shape)
 
     def get(self, slot: Slot, start: int = 0, stop: int | None = None) -> Array:
@@ -62,40 +89,28 @@ class Scratch:
             unfilled = unfilled[size:]
         return array
 
-    def _write(self, data: Array) -> int:
-        folders = [self._near, *self._near.parents] if self._near else []
-        folder = next((folder for folder in folders if folder.is_dir()), None)
-        with naming_os_errors(folder or "the temporary folder", "cannot hold the working copy of a large scan"):
-            self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            offset: int = self._file.seek(0, os.SEEK_END)
-            self._file.write(data.data)
-            self._file.flush()
-        return offset
-
     def _read(self, offset: int, into: Array) -> None:
         with self._lock:
-            self._file.seek(offset)
-            self._file.readinto(into.data)
-
-    def close(self, *failure: object) -> None:
-        if self._file:
-            with self._lock, suppress(OSError):  # closing tries again the write that a full disk refused
-                self._file.close()
+            self._overflow.file.seek(offset)
+            self._overflow.file.readinto(into.data)
 
     def __enter__(self) -> "Scratch":
         return self
 
-    __exit__ = __del__ = close
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._overflow.close()
 
 
 def _as_bytes(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def as_records(columns: dict[str, Array]) -> Array:
     """Columns of equal length as one array, so that a range of rows is one read."""
     length = len(next(iter(columns.values())))
     records = np.empty(length, [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
-    for name, values in columns.items():
-        records[name] = values
+    for rows in cached_rows(length):
+        for name, values in columns.items():
+            records[name][rows] = values[rows]
     return records

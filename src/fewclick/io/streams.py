@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,10 @@ from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
 from fewclick.io.formats.las import scan as las
-from fewclick.io.formats.las.compression import CHUNK_POINTS
+from fewclick.io.formats.las.compression import CHUNK_POINTS, read_points
 from fewclick.io.formats.registry import opened
 from fewclick.io.scans import read, write_columns
+from fewclick.io.spill import NamelessFile
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,38 @@ class LasStream(Stream):
 
     def _chunks(self) -> Iterator[Cloud]:
         warn, units_m = not (self.fingerprint or self._axes.units), None
-        with naming_os_errors(self._path, "cannot be read"), self._path.open("rb") as file:
-            for chunk in las.read_blocks(file, self._path, self.head, _CHUNK_POINTS, warn):
+        with naming_os_errors(self._path, "cannot be read"):
+            for chunk in self._blocks(warn):
                 # The length of a degree is taken once, or the chunks would not meet.
                 units_m = chunk.units_m = units_m or chunk.measured_by(self._axes).units_m
                 chunk.units_stated, chunk.up = chunk.units_stated or bool(self._axes.units), self._axes.up
                 yield chunk
+
+    def _blocks(self, warn: bool) -> Iterator[Cloud]:
+        with self._path.open("rb") as file:
+            yield from las.read_blocks(file, self._path, self.head, _CHUNK_POINTS, warn)
+
+
+class _Decompressed(LasStream):
+    """LAZ that is decompressed once, to a file, which is ten times as fast to read again. One pass at a time."""
+
+    def __init__(self, path: Path, axes: Axes, near: Path | None) -> None:
+        super().__init__(path, axes)
+        self._near = near
+        self._copy: NamelessFile | None = None
+
+    def _decompress(self) -> NamelessFile:
+        plain = NamelessFile(self._near)
+        with opened(self._path) as file:
+            for points in read_points(file, self.head.container, _CHUNK_POINTS, None):
+                plain.append(points)
+        return plain
+
+    def _blocks(self, warn: bool) -> Iterator[Cloud]:
+        self._copy = self._copy or self._decompress()
+        container, file = self.head.container, self._copy.file
+        plain = replace(self.head, container=container.with_header(point_format=container.point_format, points_start=0))
+        return las.read_blocks(file, self._path, plain, _CHUNK_POINTS, warn)
 
 
 def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
@@ -108,6 +135,13 @@ def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:
     if isinstance(source, Cloud):
         return _Whole(source if axes == _AS_STATED else copy.copy(source).measured_by(axes))
     return LasStream(source, axes) if is_las(source) else _Whole(read(source, units=axes.units, up=axes.up))
+
+
+def open_to_reread(path: Path, axes: Axes, near: Path | None) -> Stream:
+    """As `open_stream`, but faster from the second pass on. LAZ holds a file open, on the disk of `near`."""
+    stream = open_stream(path, axes)
+    is_compressed = isinstance(stream, LasStream) and stream.head.container.compressed
+    return _Decompressed(path, axes, near) if is_compressed else stream
 
 
 def most_points(source: Source) -> float:

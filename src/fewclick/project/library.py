@@ -13,8 +13,9 @@ from fewclick.core.errors import InputError
 from fewclick.geometry.scene import Sampling
 from fewclick.inference.inputs import Inputs
 from fewclick.io.finished import stamp
+from fewclick.io.streams import open_stream, open_to_reread
 from fewclick.project.contents import Click, Contents, Position
-from fewclick.project.tiles import Place, TiledScan, open_to_reread, suitable_sampling
+from fewclick.project.tiles import Place, TiledScan, suitable_sampling
 
 _MOST_SPARE_SCANS, _MOST_SPARE_POINTS = 24, 4_000_000
 
@@ -118,7 +119,8 @@ class Library:
 
     def _open(self, number: int, contents: Contents) -> None:
         self._stamps[number] = stamp(contents.scans[number])
-        stream = open_to_reread(contents.scans[number], contents.axes)
+        path, axes = contents.scans[number], contents.axes
+        stream = open_stream(path, axes) if self.sampling else open_to_reread(path, axes, self._near)
         sampling = self.sampling or suitable_sampling(stream, contents.classes)
         try:
             scan = TiledScan(stream, sampling, contents.classes, self._near)

@@ -9,7 +9,6 @@ import numpy as np
 
 from fewclick.api.survey import look_at
 from fewclick.core.arrays import Floats, Ints
-from fewclick.core.axes import Axes
 from fewclick.core.classes import Classes
 from fewclick.core.errors import InputError
 from fewclick.geometry.patches import Patches, build_patches
@@ -19,12 +18,10 @@ from fewclick.geometry.signals import shared_signals
 from fewclick.geometry.snap import click_reach_m
 from fewclick.inference.boxes import Box
 from fewclick.inference.mosaic import Mosaic
-from fewclick.io.scans import read
 from fewclick.io.spill import Scratch, Slot
-from fewclick.io.streams import Stream, open_stream
+from fewclick.io.streams import Stream
 from fewclick.project.contents import Position
 
-_WHOLE_POINTS = 1_500_000
 _WHOLE_VOXELS, _TILE_VOXELS = 1_300_000, 700_000
 _TILES_IN_MEMORY = 3
 
@@ -129,14 +126,6 @@ class TiledScan:
             others = [pair for pair in self._held.items() if pair[0] != at]
             self._held = dict([*others, (at, tile)][-_TILES_IN_MEMORY:])
         return tile
-
-
-def open_to_reread(path: Path, axes: Axes) -> Stream:
-    """A small scan is decoded only once."""
-    stream = open_stream(path, axes)
-    if stream.points > _WHOLE_POINTS or path.suffix.lower() != ".laz":
-        return stream
-    return open_stream(read(path, units=axes.units, up=axes.up))
 
 
 def suitable_sampling(stream: Stream, classes: Classes) -> Sampling:
