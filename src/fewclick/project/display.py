@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from fewclick.core.arrays import Array, Floats, Ints
+from fewclick.core.arrays import Array, Floats, Ints, cached_rows
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
+from fewclick.core.overlap import overlapped
 from fewclick.core.progress import Progress, unwatched
 from fewclick.io.spill import Scratch, Slot
 from fewclick.io.streams import Stream
@@ -25,6 +26,7 @@ PAGE_POINTS = 4096
 POINT = np.dtype([("xyz", "<f4", 3), ("look", "u1", 4), ("row", "<u4")])
 _BLOCK_POINTS, _MOST_CUTS = 40_000, 9
 _SAMPLE = 60_000
+_AT_ONCE = 4
 _KEPT_FIELDS = ("rgb", "intensity", "classification", "withheld")
 
 
@@ -100,30 +102,39 @@ class Display:
         return sample
 
     def _arrange(self, cuts: list[tuple[Ints, Floats]], near: Path | None, progress: Progress) -> None:
-        count, runs, rng = 1 << len(cuts), [], np.random.default_rng(0)
-        with Scratch(near) as sorting:
-            for at, first in enumerate(self._firsts):
-                progress("Arranging", first, 1.5 * self.points)
-                records = self._records(self._read(at), first)
-                blocks = _blocks_of(records["xyz"], cuts)
-                starts = np.append(0, np.bincount(blocks, minlength=count).cumsum()).tolist()
-                runs.append((sorting.put(records.take(np.argsort(blocks, kind="stable"))), starts))
-            for block in range(count):
-                progress("Arranging", 1 + block / count / 2, 1.5)
-                records = _joined([sorting.get(slot, starts[block], starts[block + 1]) for slot, starts in runs])
-                if size := len(records):
-                    records = records.take(rng.permutation(size))
-                    slot = self._scratch.put(records)
-                    self._pages += [(slot, at, min(at + PAGE_POINTS, size)) for at in range(0, size, PAGE_POINTS)]
-                    self._blocks.append(_measure(records["xyz"]))
+        count, sorting = 1 << len(cuts), Scratch(near)
+
+        def sort(at: int) -> tuple[Slot, list[int]]:
+            records = self._records(self._read(at), self._firsts[at])
+            blocks = np.concatenate([_blocks_of(records["xyz"][rows], cuts) for rows in cached_rows(len(records) or 1)])
+            starts = np.append(0, np.bincount(blocks, minlength=count).cumsum()).tolist()
+            return sorting.put(records.take(np.argsort(blocks, kind="stable"))), starts
+
+        def shuffle(block: int) -> tuple[Slot, Block] | None:
+            records = _joined([sorting.get(slot, starts[block], starts[block + 1]) for slot, starts in runs])
+            records = records.take(np.random.default_rng(block).permutation(len(records)))
+            return (self._scratch.put(records), _measure(records["xyz"])) if len(records) else None
+
+        runs = list[tuple[Slot, list[int]]]()
+        with sorting:
+            for run in overlapped(sort, range(len(self._firsts)), _AT_ONCE):
+                runs.append(run)
+                progress("Arranging", len(runs) / len(self._firsts), 1.5)
+            for slot, block in filter(None, overlapped(shuffle, range(count), _AT_ONCE)):
+                starts = range(0, block.points, PAGE_POINTS)
+                self._pages += [(slot, start, min(start + PAGE_POINTS, block.points)) for start in starts]
+                self._blocks.append(block)
+                progress("Arranging", 1 + len(self._blocks) / count / 2, 1.5)
 
     def _records(self, chunk: Cloud, first: int) -> Array:
-        records, xyz_m = np.zeros(len(chunk), POINT), self._frame.in_metres(chunk.xyz)
-        for axis in range(3):  # numpy is slow along three columns
-            records["xyz"][:, axis] = np.clip(xyz_m[:, axis] - self._origin_m[axis], -1e15, 1e15)
-        for name, (low, high) in self._ranges.items():
-            scaled = (chunk.fields[name].astype(np.float32) - low) * (255 / (high - low))
-            records["look"][:, 3 if name == "intensity" else slice(3)] = np.fmin(np.fmax(scaled, 0), 255)
+        records = np.zeros(len(chunk), POINT)
+        for rows in cached_rows(len(chunk)):
+            own, xyz_m = records[rows], self._frame.in_metres(chunk.xyz[rows])
+            for axis in range(3):  # numpy is slow along three columns
+                own["xyz"][:, axis] = np.clip(xyz_m[:, axis] - self._origin_m[axis], -1e15, 1e15)
+            for name, (low, high) in self._ranges.items():
+                scaled = (chunk.fields[name][rows].astype(np.float32) - low) * (255 / (high - low))
+                own["look"][:, 3 if name == "intensity" else slice(3)] = np.fmin(np.fmax(scaled, 0), 255)
         records["row"] = np.arange(first, first + len(chunk))
         return records if len(shown := np.flatnonzero(chunk.present())) == len(chunk) else records.take(shown)
 

@@ -13,6 +13,7 @@ from fewclick.project.contents import Click, Contents, Position
 from fewclick.project.folder import with_colours
 
 _MOST_NAME_LENGTH = 100
+_JOINERS = "\u200c\u200d"  # invisible, but Persian and Indic names need them
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,8 @@ class LabelPoint:
         if self.moved_from:
             contents = contents.without_click(self.scan, self.moved_from)
         x, y, z = point.xyz[0].tolist()
-        return contents.with_click(
-            Click(self.scan, (x, y, z), self.code)
-        ), f"{'moving ' * bool(self.moved_from)}a click on {name}"
+        done = f"moving a click on {name}" if self.moved_from else f"a click on {name}"
+        return contents.with_click(Click(self.scan, (x, y, z), self.code)), done
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,8 @@ class ChangeClick:
         rest = contents.without_click(self.scan, self.xyz)
         if self.code is None or rest == contents:
             return rest, "deleting a click"
-        return rest.with_click(
-            Click(self.scan, self.xyz, self.code)
-        ), f"changing a click to {_name(contents, self.code)}"
+        name = _name(contents, self.code)
+        return rest.with_click(Click(self.scan, self.xyz, self.code)), f"changing a click to {name}"
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,8 @@ def _name(contents: Contents, code: int) -> str:
 
 def _tidy(name: str) -> str:
     """As it will read back from a table."""
-    name = " ".join("".join(c for c in " ".join(name.split()) if c.isprintable() or c in "\u200c\u200d").split())
+    visible = (char for char in name if char.isprintable() or char.isspace() or char in _JOINERS)
+    name = " ".join("".join(visible).split())
     if not 0 < len(name) <= _MOST_NAME_LENGTH:
         raise InputError(f"A class needs a name of 1 to {_MOST_NAME_LENGTH} characters.")
     return name

@@ -78,14 +78,9 @@ class Lesson:
             self._by_tile.setdefault((click.scan, syllabus.place(click).tile), []).append(click)
         judged = [click for key in syllabus.fitted for click in self._by_tile[key]]
         self._trust: dict[Click, float] = (earlier._trust if earlier else {}) | dict.fromkeys(judged, 1.0)
-        elsewhere = [
-            Examples(np.array([syllabus.place(click).features for click in trusted]), self._indices(trusted))
-            for key, clicks in self._by_tile.items()
-            if key not in syllabus.fitted and (trusted := [own for own in clicks if self._trust.get(own, 1) >= 0.5])
-        ]
         patches = [scans[scan].tile(at).patches for scan, at in syllabus.fitted]
         seeds, files = [self._seeds(key) for key in syllabus.fitted], np.array([click.scan for click in judged])
-        self._fit = fit_quick(patches, seeds, len(self.classes), 0, elsewhere, files)
+        self._fit = fit_quick(patches, seeds, len(self.classes), 0, self._examples_elsewhere(), files)
         self._trust |= zip(judged, self._fit.held_out.trust.tolist(), strict=True)
         self.assessment = assess(self._fit, self.classes.names, [*range(len(judged))])
         self.doubts: dict[Click, int] = dict(earlier.doubts) if earlier else {}
@@ -99,14 +94,16 @@ class Lesson:
     def opinions(self, key: TileKey, scan: TiledScan, trained: Model | None = None) -> tuple[Floats, Floats]:
         """Patches × classes: by their looks alone, and with the clicks and the `trained` network."""
         quick, patches = self._fit.model, scan.tile(key[1]).patches
-        at = self.syllabus.fitted.index(key) if key in self.syllabus.fitted else None
-        votes = quick.votes(patches) if at is None else self._fit.votes[at]
-        if trained and trained.network and (learned := scan.learned.get((key[1], trained.digest))) is not None:
-            steps = int(trained.network.weights["steps_trained"])
-            return votes, quick.probabilities(patches, votes, self._seeds(key), learned, steps)
-        return votes, quick.probabilities(patches, votes, self._seeds(key)) if at is None else self._fit.probabilities[
-            at
-        ]
+        learned = scan.learned.get((key[1], trained.digest)) if trained else None
+        if key in self.syllabus.fitted:
+            at = self.syllabus.fitted.index(key)
+            votes = self._fit.votes[at]
+            if learned is None:
+                return votes, self._fit.probabilities[at]
+        else:
+            votes = quick.votes(patches)
+        steps = trained.network.steps_trained if trained and trained.network else 0
+        return votes, quick.probabilities(patches, votes, self._seeds(key), learned, steps)
 
     def question(self, tiles: dict[TileKey, TiledScan], rng: np.random.Generator) -> Question | None:
         """The point of these tiles that is most worth clicking."""
@@ -117,14 +114,24 @@ class Lesson:
             shortlists.append(shortlist(own, votes, beliefs, self._seeds(key), counts, 1, rng))
             shortlists[-1].keys[own.point_counts[shortlists[-1].patches] == 0] = -np.inf
             guesses.append(beliefs.argmax(axis=1))
-        for chosen, patch in choose(shortlists, counts, 1, rng) if tiles else ():
-            key = list(tiles)[chosen]
-            tile = tiles[key].tile(key[1])
-            point, guess = tile.middle(patch), self.classes.codes[guesses[chosen][patch]]
-            xyz_m = tile.positions_m(np.array([point]))[0]
-            voxel_m, turn = tiles[key].sampling.voxel_size_m, _open_side(tile.patches.xyz, patch)
-            return Question(key[0], int(tile.rows[point]), xyz_m, guess, voxel_m, turn)
-        return None
+        if not (tiles and (choices := choose(shortlists, counts, 1, rng))):
+            return None
+        chosen, patch = choices[0]
+        (number, at), scan = list(tiles.items())[chosen]
+        tile, guess = scan.tile(at), self.classes.codes[guesses[chosen][patch]]
+        point, turn = tile.middle(patch), _open_side(tile.patches.xyz, patch)
+        xyz_m = tile.positions_m(np.array([point]))[0]
+        return Question(number, int(tile.rows[point]), xyz_m, guess, scan.sampling.voxel_size_m, turn)
+
+    def _examples_elsewhere(self) -> list[Examples]:
+        """The trusted clicks of each tile that is not fitted."""
+        examples = []
+        for key, clicks in self._by_tile.items():
+            trusted = [click for click in clicks if self._trust.get(click, 1) >= 0.5]
+            if trusted and key not in self.syllabus.fitted:
+                features = np.array([self.syllabus.place(click).features for click in trusted])
+                examples.append(Examples(features, self._indices(trusted)))
+        return examples
 
     def _indices(self, clicks: list[Click]) -> Ints:
         return np.array([self.classes.codes.index(click.code) for click in clicks], np.int64)

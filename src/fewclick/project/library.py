@@ -78,26 +78,27 @@ class Library:
         self.locate(wishes.contents.clicks)
         self._trim(wishes)
         for number, at in self._needs(wishes):
-            if number in self.failures:
-                continue
             try:
-                if (scan := self.scans.get(number)) is None:
-                    self._open(number, wishes.contents)
-                elif at not in scan.patch_counts:
-                    scan.build(at)
-                elif (
-                    trained and trained.network and number in wishes.views and (at, trained.digest) not in scan.learned
-                ):
-                    learned = trained.network.probabilities(Inputs.of_patches(scan.tile(at).patches), "auto")
-                    scan.learned = {k: v for k, v in scan.learned.items() if k[0] != at} | {
-                        (at, trained.digest): learned
-                    }
-                else:
-                    continue
+                if number not in self.failures and self._advance(number, at, wishes, trained):
+                    return True
             except InputError as error:
                 self.failures = self.failures | {number: str(error)}
-            return True
+                return True
         return False
+
+    def _advance(self, number: int, at: int, wishes: Wishes, trained: Model | None) -> bool:
+        """Takes the next step towards a tile that can be painted, if one is left."""
+        if (scan := self.scans.get(number)) is None:
+            self._open(number, wishes.contents)
+        elif at not in scan.patch_counts:
+            scan.build(at)
+        elif trained and trained.network and number in wishes.views and (at, trained.digest) not in scan.learned:
+            learned = trained.network.probabilities(Inputs.of_patches(scan.tile(at).patches), "auto")
+            of_other_tiles = {key: own for key, own in scan.learned.items() if key[0] != at}
+            scan.learned = of_other_tiles | {(at, trained.digest): learned}
+        else:
+            return False
+        return True
 
     def _needs(self, wishes: Wishes) -> Iterator[tuple[int, int]]:
         """Pairs of scan and tile, most urgent first."""
