@@ -97,3 +97,11 @@ def test_models_of_format_1_still_say_the_same(recipe):
     result = fewclick.Model.load(STORED / f"{recipe}-1.safetensors").predict(STORED / "village.laz")
     expected = json.loads((STORED / "probabilities-1.json").read_text())[recipe]
     assert np.mean(abs(result.probabilities[::100] - expected).max(axis=1) < 0.05) > 0.9
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_models_of_format_1_can_be_continued_with_their_own_network(recipe, village, village_clicks):
+    stored = fewclick.Model.load(STORED / f"{recipe}-1.safetensors")
+    model = fewclick.train(village, village_clicks, recipe=recipe, steps=1, settings={"crops": 2}, start_from=stored)
+    assert model.network.build("cpu").settings == stored.network.build("cpu").settings
+    assert model.network.steps_trained == stored.network.steps_trained + 1

@@ -89,8 +89,9 @@ def test_continuing_adds_classes_and_keeps_the_old_ones(village, other_village, 
         names = np.array(second.classes.names)[second.predict(cloud).probabilities.argmax(axis=1)]
         for code, name in zip(VILLAGE_CLASSES.codes, VILLAGE_CLASSES.names, strict=True):
             assert np.mean(names[cloud.fields["classification"] == code] == name) > 0.6, name
-    with pytest.raises(InputError, match="another network"):
-        fewclick.train(village, village_clicks, start_from=first)
+    for other in ({"recipe": "paper"}, {"settings": {"network.unet.blocks": 3}}):
+        with pytest.raises(InputError, match="another network"):
+            fewclick.train(village, village_clicks, start_from=first, **other)
 
 
 def test_remembered_clicks_stay_unless_clicked_again(village, village_clicks, quick_model, rebuilt, caplog):

@@ -86,7 +86,8 @@ def train(
     if minutes is not None and not (steps is None and 0 < minutes < np.inf):
         raise InputError("give steps, or minutes above 0, but not both")
     given = ScanSet(gather(scans), Axes(units, up), together)
-    plan = _network_recipe(recipe, {**(settings or {}), **({} if steps is None else {"steps": steps})}, minutes)
+    changes = {**(settings or {}), **({} if steps is None else {"steps": steps})}
+    plan = _network_recipe(recipe, changes, minutes, start_from)
     if plan is None and (log is not None or devices not in (None, 1)):
         raise InputError("the quick recipe trains no network, so it has no training log and needs no devices")
     journal = _prepare_run(backend, devices, log) if plan else None
@@ -142,7 +143,9 @@ def train(
     return replace(model, network=stored, record=record | {"settings": asdict(plan)})
 
 
-def _network_recipe(name: str, settings: Mapping[str, Any], minutes: float | None) -> "Recipe | None":
+def _network_recipe(
+    name: str, settings: Mapping[str, Any], minutes: float | None, earlier: Model | None
+) -> "Recipe | None":
     if name == "quick":
         if settings or minutes:
             raise InputError("the quick recipe trains no network, so it has no steps, minutes or settings")
@@ -151,7 +154,10 @@ def _network_recipe(name: str, settings: Mapping[str, Any], minutes: float | Non
 
     if name not in RECIPES:
         raise InputError(f"there is no recipe '{name}'; choose from {', '.join(['quick', *RECIPES])}")
-    return RECIPES[name].changed(settings)
+    recipe = RECIPES[name]
+    if earlier and earlier.network and earlier.record["recipe"] == name:
+        recipe = replace(recipe, network=earlier.network.build("cpu").settings)
+    return recipe.changed(settings)
 
 
 def _prepare_run(backend: Backend, devices: int | None, log: Path | str | None) -> "TrainingLog | None":
@@ -169,7 +175,7 @@ def _check_continuation(earlier: Model, plan: "Recipe | None", with_patches: boo
     if other_network or earlier.reads_patches != with_patches:
         raise InputError(
             f"the model to continue from has another network (recipe '{earlier.record['recipe']}'); "
-            "give the recipe and the network settings that it was trained with"
+            "give that recipe, and change none of its network settings"
         )
 
 

@@ -77,7 +77,7 @@ ABLATIONS = {
     # Other ways to read what the paper leaves open.
     "readings": (
         GAIA,
-        Variant("pointwise blocks", _parts() | {f"{_ENTROPY}.pointwise": True}),
+        Variant("3x3x3 blocks", _parts() | {f"{_ENTROPY}.pointwise": False}),
         Variant("residual blocks", _parts() | {f"{_ENTROPY}.residual": True}),
         Variant("gain of reliable points only", _parts() | {f"{_ENTROPY}.gain": "reliable"}),
         Variant("cross-entropy on uncertain points", _parts() | {"guided_weight": 1}),

@@ -18,7 +18,9 @@ from fewclick.training.augment import Augmentation
 class Recipe:
     """The defaults are GaIA as published."""
 
-    network: NetworkSettings = NetworkSettings(head=HeadSettings(bank=16))
+    network: NetworkSettings = NetworkSettings(
+        unet=UNetSettings(entropy=EntropySettings(pointwise=True)), head=HeadSettings(bank=16)
+    )
     steps: int | None = 600
     """None lets them follow the number of classes."""
     crops: int = 8
