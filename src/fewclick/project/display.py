@@ -142,6 +142,8 @@ class Display:
         low, high = without_strays(local)
         body = local[((local >= low) & (local <= high)).all(axis=1)]
         cut, from_metres = ceiling_cut(body), np.linalg.inv(self._frame.in_metres(np.eye(3)))
+        # A sample alone would miss the thin tops of trees.
+        outline = np.vstack([body[:: len(body) // 500 + 1], body[np.argsort(body[:, 2])[-50:]]])
         return {
             "key": self.key,
             "points": self.points,
@@ -150,7 +152,7 @@ class Display:
             "looks": list(self._ranges),
             "low": body.min(axis=0).tolist(),
             "high": body.max(axis=0).tolist(),
-            "outline": body[:: len(body) // 500 + 1].round(3).tolist(),
+            "outline": outline.round(3).tolist(),
             "heights": np.quantile(body[:, 2], (0.01, 0.995)).tolist(),
             "ceiling": cut if np.isfinite(cut) else None,
             "turn": facing_turn(body),
