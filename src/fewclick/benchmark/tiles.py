@@ -18,7 +18,7 @@ from fewclick.inference.neighbours import Batch, doubtful
 from fewclick.io.spill import Scratch
 from fewclick.report.compared import Compared
 
-_TYPICAL_VOXEL_M = 0.25
+_TYPICAL_VOXEL_M = 0.25  # the real size is not yet known, and only sets how thin an overlap is no overlap
 
 
 def are_tiles(entries: Sequence[Entry]) -> bool:
