@@ -73,3 +73,12 @@ def test_the_header_is_enough_to_refuse(tmp_path, data, cause):
     (tmp_path / "a.pcd").write_bytes(data)
     with pytest.raises(InputError, match=rf"a\.pcd: .*{cause}"):
         check_scan(tmp_path / "a.pcd")
+
+
+def test_pypcd4_reads_what_was_compressed_in_many_pieces(tmp_path, predict):
+    xyz = np.random.default_rng(0).integers(0, 50, (40_000, 3)).astype(np.float32)
+    pypcd4.PointCloud.from_xyz_points(xyz).save(tmp_path / "a.pcd", pypcd4.Encoding.BINARY_COMPRESSED)
+    write(tmp_path / "b.pcd", cloud := read(tmp_path / "a.pcd"), prediction := predict(cloud))
+    after = pypcd4.PointCloud.from_path(tmp_path / "b.pcd")
+    assert after.metadata.data == "binary_compressed"
+    np.testing.assert_array_equal(after.numpy(), np.column_stack([xyz, prediction.codes]))
