@@ -50,11 +50,11 @@ def check_aarch64():
 
 
 if __name__ == "__main__":
-    neon = sys.argv[1] == "neon"
-    # Only the choice of tiles sees NEON; the code is still compiled for the host.
-    with mock.patch.object(codegen, "get_host_cpu_features", return_value="+neon"):
+    feature = sys.argv[1]
+    # Only the choice of tiles sees this feature; the code is still compiled for the host.
+    with mock.patch.object(codegen, "get_host_cpu_features", return_value=f"+{feature}"):
         from fewclick.geometry.simd import LANES, REGISTERS
-    assert ((4, 32) if neon else (8, 16)) == (LANES, REGISTERS)
+    assert {"neon": (4, 32), "avx2": (8, 16), "avx512f": (16, 32)}[feature] == (LANES, REGISTERS)
     check_against_twin(LANES)
-    if neon:
+    if feature == "neon":
         check_aarch64()
