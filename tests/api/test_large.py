@@ -86,6 +86,20 @@ def test_a_shuffled_file_in_tiles_gets_the_untiled_labels(small_model, town, who
         assert np.array_equal(before[name], after[name]), name
 
 
+def test_outputs_and_models_do_not_depend_on_how_much_is_overlapped(town, town_clicks, shrink, monkeypatch, tmp_path):
+    shrink()
+    monkeypatch.setattr(examples, "_SMALL_TILE_VOXELS", 15_000)
+    paths = [town.path, *(save(town, tmp_path / name, rows, None) for name, rows in quarters(town).items())]
+    made = []
+    for cores in (1, 8):
+        monkeypatch.setattr("fewclick.core.overlap.core_count", lambda cores=cores: cores)
+        model = fewclick.train(paths, town_clicks, recipe="quick", held_voxels=60_000)
+        outcomes = predict(model, paths, tmp_path / str(cores), confidence=True)
+        asked = fewclick.suggest(model, paths, town_clicks)
+        made.append((model.digest, [own.output.read_bytes() for own in outcomes], asked))
+    assert made[0] == made[1]
+
+
 def test_clicks_are_carried_across_tiles(town_model, town, shrink):
     untiled = town_model.predict(town)
     shrink()

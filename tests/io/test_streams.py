@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import fewclick
+from fewclick.core.axes import Axes
 from fewclick.io import streams
 from fewclick.io.columns import Columns
 
@@ -25,13 +26,14 @@ def test_a_file_in_chunks_is_written_as_it_is_whole(tmp_path, monkeypatch, point
     def columns_of(chunk, first):
         return Columns(codes[first : first + len(chunk)], {"number": first + np.arange(len(chunk))}, frozenset())
 
-    stream = streams.open_stream(source)
+    stream = streams.open_to_reread(source, Axes(), tmp_path)
     assert [len(chunk) for chunk, _ in stream.chunks()] == {0: [0], 100_000: [50_000] * 2}.get(
         count, [50_000] * 2 + [1]
     )
     assert stream.fingerprint == cloud.fingerprint
-    stream.write(chunked, columns_of, codes.max(initial=0))
-    assert chunked.read_bytes() == whole.read_bytes()
+    for own in (streams.open_stream(source), stream):
+        own.write(chunked, columns_of, codes.max(initial=0))
+        assert chunked.read_bytes() == whole.read_bytes()
     back = laspy.read(chunked, laz_backend=laspy.LazBackend.Laszip)
     assert np.array_equal(back.X, las.X)
     assert np.array_equal(back.classification, codes)

@@ -64,7 +64,7 @@ def evaluate_with_report(
     from fewclick.api.reporting import name_stages, write_report  # scores alone need no plotting library
 
     def compared(name: str, ours: Source, true: Source) -> Compared:
-        cloud = measured(ours, units, up or "z")
+        cloud = measured(ours, units, up or "z", None if models else ("rgb", *CLASS_FIELDS))
         true_codes = _codes_beside(cloud, measured(true, units, up or "z", _CODES))
         return Compared(name or cloud.name, cloud, true_codes, classification(cloud), *_stated_doubt(cloud))
 

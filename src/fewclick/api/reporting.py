@@ -1,6 +1,7 @@
 """Gathers what a report shows, a scan at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +36,21 @@ def write_report(
     progress: Progress,
     objects: ObjectComparison | None = None,
 ) -> Score:
-    """`models` are stages of one training, by name and in order. The pictured `scans` are loaded a second time."""
+    """`models` are stages of one training, by name and in order. Of several `scans`, the pictured ones load twice."""
     codes = list(scored_names(classes))
     tally, found, probe = Tally(), [], _Probe(models, codes, backend)
-    for load in tracked(scans, "Scoring", progress):
-        scan = load()
+    load = lru_cache(1)(lambda number: scans[number]())
+    for number in tracked(range(len(scans)), "Scoring", progress):
+        scan = load(number)
         tally += (own := scan.tally())
         if points := int(own.confusion[codes].sum()):
-            found.append((ScanFindings(scan.name, points, score_confusion(own.confusion, classes)), load))
+            found.append((ScanFindings(scan.name, points, score_confusion(own.confusion, classes)), number))
             probe.examine(scan)
     score, classes = score_confusion(tally.confusion, classes), classes or _classes_in(tally)
     found.sort(key=lambda own: own[0].score.accuracy)
     for at in tracked(np.unique(np.linspace(0, len(found) - 1, _PICTURED_SCANS).round()).tolist(), "Drawing", progress):
-        findings, load = found[int(at)]
-        findings.panels = draw_panels(load(), classes)
+        findings, number = found[int(at)]
+        findings.panels = draw_panels(load(number), classes)
     page = render(
         Findings(title, classes, tally, [own for own, _ in found], probe.history, probe.angles, probe.likeness, objects)
     )

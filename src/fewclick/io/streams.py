@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from fewclick.core.errors import InputError
 from fewclick.io.atomic import check_writable, naming_os_errors, replacing
 from fewclick.io.columns import Columns
 from fewclick.io.formats.las import scan as las
-from fewclick.io.formats.las.compression import CHUNK_POINTS, read_points
+from fewclick.io.formats.las.compression import CHUNK_POINTS
 from fewclick.io.formats.registry import opened
 from fewclick.io.scans import read, write_columns
 from fewclick.io.spill import NamelessFile
@@ -115,18 +116,19 @@ class _Decompressed(LasStream):
         self._near = near
         self._copy: NamelessFile | None = None
 
-    def _decompress(self) -> NamelessFile:
-        plain = NamelessFile(self._near)
-        with opened(self._path) as file:
-            for points in read_points(file, self.head.container, _CHUNK_POINTS, None):
-                plain.append(points)
-        return plain
-
     def _blocks(self, warn: bool) -> Iterator[Cloud]:
-        self._copy = self._copy or self._decompress()
-        container, file = self.head.container, self._copy.file
-        plain = replace(self.head, container=container.with_header(point_format=container.point_format, points_start=0))
-        return las.read_blocks(file, self._path, plain, _CHUNK_POINTS, warn)
+        if self._copy:
+            container = self.head.container
+            plain = container.with_header(point_format=container.point_format, points_start=0)
+            head = replace(self.head, container=plain)
+            yield from las.read_blocks(self._copy.file, self._path, head, _CHUNK_POINTS, warn)
+            return
+        growing = NamelessFile(self._near)
+        for chunk in super()._blocks(warn):
+            source: Any = chunk.source
+            growing.append(source.points)
+            yield chunk
+        self._copy = growing
 
 
 def open_stream(source: Source, axes: Axes = _AS_STATED) -> Stream:

@@ -1,23 +1,25 @@
 """The described scans of a project, and which to describe next."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import random
 
 from fewclick.api.model import Model
 from fewclick.core.arrays import Floats
+from fewclick.core.axes import Axes
 from fewclick.core.classes import NOISE_CODES
 from fewclick.core.errors import InputError
 from fewclick.geometry.scene import Sampling
 from fewclick.inference.inputs import Inputs
 from fewclick.io.finished import stamp
-from fewclick.io.streams import open_stream, open_to_reread
+from fewclick.io.streams import Stream
 from fewclick.project.contents import Click, Contents, Position
 from fewclick.project.tiles import Place, TiledScan, suitable_sampling
 
 _MOST_SPARE_SCANS, _MOST_SPARE_POINTS = 24, 4_000_000
+Opener = Callable[[Path, Axes], Stream]
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Library:
     for a click that hits no point. The `scout` is a scan that nobody has open, kept ready for questions.
     """
 
-    def __init__(self, contents: Contents, sampling: Sampling | None, near: Path) -> None:
+    def __init__(self, contents: Contents, sampling: Sampling | None, near: Path, opener: Opener) -> None:
         self.sampling, self._setting, self._near = sampling, _setting(contents), near
+        self._opener = opener
         self.scans: dict[int, TiledScan] = {}
         self.places: dict[tuple[int, Position], Place | None] = {}
         self.failures: dict[int, str] = {}
@@ -120,8 +123,7 @@ class Library:
 
     def _open(self, number: int, contents: Contents) -> None:
         self._stamps[number] = stamp(contents.scans[number])
-        path, axes = contents.scans[number], contents.axes
-        stream = open_stream(path, axes) if self.sampling else open_to_reread(path, axes, self._near)
+        stream = self._opener(contents.scans[number], contents.axes)
         sampling = self.sampling or suitable_sampling(stream, contents.classes)
         try:
             scan = TiledScan(stream, sampling, contents.classes, self._near)

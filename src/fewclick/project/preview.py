@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from fewclick.geometry.scene import Sampling
 from fewclick.io.finished import stamp
 from fewclick.project.folder import Folder
 from fewclick.project.lesson import Lesson, Question, Syllabus, TileKey
-from fewclick.project.library import FewerSignalsError, Library, Wishes
+from fewclick.project.library import FewerSignalsError, Library, Opener, Wishes
 from fewclick.project.sharing import Worker, explain
 from fewclick.project.tasks import network_suits
 from fewclick.project.tiles import Tile, TiledScan
@@ -42,9 +43,10 @@ class _Canvas:
 
 
 class Preview:
-    def __init__(self, folder: Folder, changed: Callable[[], None]) -> None:
+    def __init__(self, folder: Folder, opener: Opener, changed: Callable[[], None]) -> None:
         self._folder, self._changed, self._wishes = folder, changed, Wishes()
-        self._library = Library(self._wishes.contents, None, folder.path)
+        self._new_library = partial(Library, near=folder.path, opener=opener)
+        self._library = self._new_library(self._wishes.contents, None)
         self._lesson: Lesson | None = None
         self._trained: Model | None = None
         self._canvases: dict[int, _Canvas] = {}
@@ -163,9 +165,9 @@ class Preview:
             pass
 
     def _describe(self) -> bool:
-        wishes, near = self._wishes, self._folder.path
+        wishes = self._wishes
         if not self._library.suits(wishes):
-            self._library, self._trained_stamp = Library(wishes.contents, None, near), ""
+            self._library, self._trained_stamp = self._new_library(wishes.contents, None), ""
         if (now := stamp(self._folder.model)) != self._trained_stamp:
             try:
                 self._trained = Model.load(self._folder.model) if now else None
@@ -175,14 +177,14 @@ class Preview:
             if self._trained and network_suits(self._trained, wishes.contents):
                 sampling = Sampling(self._trained.sampling.voxel_size_m, self._trained.sampling.signals)
                 if sampling != self._library.sampling:
-                    self._library = Library(wishes.contents, sampling, near)
+                    self._library = self._new_library(wishes.contents, sampling)
             self._trained_stamp = now
             self._learner.wake()
         try:
             if not self._library.step(wishes, self._network(self._library)):
                 return False
         except FewerSignalsError as fewer:
-            self._library = Library(wishes.contents, fewer.sampling, near)
+            self._library = self._new_library(wishes.contents, fewer.sampling)
         self._learner.wake()
         self._changed()
         return True

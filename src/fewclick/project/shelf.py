@@ -11,7 +11,7 @@ from typing import Any
 from fewclick.core.axes import Axes
 from fewclick.core.errors import InputError
 from fewclick.io.finished import stamp
-from fewclick.io.streams import open_stream
+from fewclick.io.streams import Stream, open_to_reread
 from fewclick.project.display import Display
 from fewclick.project.sharing import explain
 
@@ -39,6 +39,7 @@ class Shelf:
         self._near, self._changed, self._lock = near, changed, Lock()
         self._entries: dict[Path, _Entry] = {}
         self._loaders, self._closed = ThreadPoolExecutor(2), False
+        self._last_read: dict[tuple[Path, Axes, str], Stream] = {}
 
     def display(self, path: Path, axes: Axes) -> Display:
         """Waits until it is loaded, even if it is let go meanwhile: a click may depend on it."""
@@ -52,6 +53,10 @@ class Shelf:
         if not entry.display.done():
             return {"task": entry.task, "done": entry.done}
         return {"error": str(error)} if (error := entry.display.exception()) else entry.display.result()
+
+    def reopen(self, path: Path, axes: Axes) -> Stream:
+        """For the preview. The scan that was loaded last need not be parsed or decompressed again."""
+        return self._last_read.pop((path, axes, stamp(path)), None) or open_to_reread(path, axes, self._near)
 
     def trim(self, watched: set[Path]) -> None:
         with self._lock:
@@ -87,7 +92,10 @@ class Shelf:
 
         try:
             report("Reading", 0, 1)
-            entry.display.set_result(Display(open_stream(*entry.source[:2]), self._near, report))
+            stream = open_to_reread(*entry.source[:2], self._near)
+            display = Display(stream, self._near, report)
+            self._last_read = {entry.source: stream}
+            entry.display.set_result(display)
         except Exception as error:
             entry.display.set_exception(InputError(explain(error)))
         self._changed()

@@ -197,7 +197,7 @@ class Workspace:
             if self._preview is None:
                 from fewclick.project.preview import Preview
 
-                self._preview = Preview(self.project.folder, self._changes.announce)
+                self._preview = Preview(self.project.folder, self._shelf.reopen, self._changes.announce)
                 self._changed()
             return self._preview
 
