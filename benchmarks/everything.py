@@ -29,6 +29,7 @@ _REPEATS = {
     "Model.load()",
     "predict()",
     "suggest()",
+    "find_objects()",
     "learn_prior()",
     "refine()",
     "page: train",

@@ -9,7 +9,7 @@ import pytest
 
 import fewclick
 from fewclick import InputError
-from fewclick.api import examples, questions
+from fewclick.api import pieces, questions
 from fewclick.api.batch import predict, predict_each
 from fewclick.datasets.clicks import simulate_clicks
 from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
@@ -88,7 +88,7 @@ def test_a_shuffled_file_in_tiles_gets_the_untiled_labels(small_model, town, who
 
 def test_outputs_and_models_do_not_depend_on_how_much_is_overlapped(town, town_clicks, shrink, monkeypatch, tmp_path):
     shrink()
-    monkeypatch.setattr(examples, "_SMALL_TILE_VOXELS", 15_000)
+    monkeypatch.setattr(pieces, "_SMALL_TILE_VOXELS", 15_000)
     paths = [town.path, *(save(town, tmp_path / name, rows, None) for name, rows in quarters(town).items())]
     made = []
     for cores in (1, 8):
@@ -180,10 +180,10 @@ def test_a_rerun_skips_only_what_this_job_finished(quick_model, small_model, vil
 
 def test_training_holds_a_bounded_part_and_every_click(town, town_clicks, shrink, monkeypatch, accuracy):
     shrink()
-    monkeypatch.setattr(examples, "_SMALL_TILE_VOXELS", 15_000)
+    monkeypatch.setattr(pieces, "_SMALL_TILE_VOXELS", 15_000)
     held = []
     monkeypatch.setattr(
-        "fewclick.api.training.gather_pieces", lambda *given: held.extend(examples.gather_pieces(*given)) or held
+        "fewclick.api.training.gather_pieces", lambda *given: held.extend(pieces.gather_pieces(*given)) or held
     )
     for recipe, steps in (("paper", 1), ("quick", None)):
         held.clear()

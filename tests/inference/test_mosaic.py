@@ -3,7 +3,7 @@ import pytest
 
 import fewclick
 from fewclick.geometry.scene import Sampling
-from fewclick.inference import mosaic
+from fewclick.inference import mosaic, runs
 from fewclick.inference.boxes import Box
 from fewclick.inference.windows import find_rows
 from fewclick.io import spill, streams
@@ -33,7 +33,7 @@ def test_tiles_follow_the_voxels_and_not_the_points(laid):
     dense, sparse = laid(plane(150)), laid(plane(2000))
     assert (len(dense.tiles(50_000)), len(sparse.tiles(50_000))) == (1, 5)
     for own in (dense, sparse):
-        expected = len(own.window(Box()).scene) + 200_000 / mosaic._POINTS_A_VOXEL
+        expected = len(own.window(Box()).scene) + 200_000 / runs.POINTS_A_VOXEL
         assert own.voxels_in(Box()) == pytest.approx(expected, rel=0.05)
 
 

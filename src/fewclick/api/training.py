@@ -10,17 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewclick.api.examples import (
-    HELD_VOXELS,
-    Clicks,
-    Piece,
-    distinct_scans,
-    gather_pieces,
-    merge_clicks,
-    remember,
-    remembered_clicks,
-)
+from fewclick.api.examples import Clicks, distinct_scans, merge_clicks, remembered_clicks
 from fewclick.api.model import Model, Remembered
+from fewclick.api.pieces import HELD_VOXELS, Piece, gather_pieces, remember
 from fewclick.api.scan_set import ScanSet
 from fewclick.api.sources import Scans, gather
 from fewclick.api.stored_network import StoredNetwork

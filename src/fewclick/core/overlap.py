@@ -1,6 +1,7 @@
 """Working on several things at once, with the results of working on them in turn."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_THREAD_NAME = "fewclick-overlap"
 
 
 def core_count() -> int:
@@ -18,14 +20,18 @@ def core_count() -> int:
 
 
 def overlapped(work: Callable[[_Item], _Result], items: Iterable[_Item], at_once: int) -> Iterator[_Result]:
-    """As `map`, in up to `at_once` threads. The caller's thread draws the items, at most that many ahead."""
-    threads, items = min(at_once, core_count()), iter(items)
+    """As `map`, in up to `at_once` threads. The caller's thread draws the items, at most that many ahead.
+
+    Within work that is itself overlapped, it adds no threads, since each holds memory.
+    """
+    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    threads, items = 1 if is_nested else min(at_once, core_count()), iter(items)
     first = deque(islice(items, 2 if threads > 1 else 0))
     items = chain((first.popleft() for _ in range(len(first))), items)  # so that nothing here holds on to them
     if len(first) < 2:
         yield from map(work, items)
         return
-    pool, pending = ThreadPoolExecutor(threads), deque[Future[_Result]]()
+    pool, pending = ThreadPoolExecutor(threads, _THREAD_NAME), deque[Future[_Result]]()
     try:
         for item in items:
             pending.append(pool.submit(work, item))

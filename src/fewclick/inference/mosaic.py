@@ -26,15 +26,14 @@ from fewclick.geometry.signals import (
 )
 from fewclick.inference.boxes import Box, cut_boxes
 from fewclick.inference.medians import Middle, median_of
+from fewclick.inference.runs import CELL_VOXELS, Run, one_a_voxel
 from fewclick.inference.windows import Window, find_rows
-from fewclick.io.spill import Scratch, Slot, as_records
+from fewclick.io.spill import Scratch, as_records
 from fewclick.io.streams import Stream
 
 MARGIN_VOXELS = 64
 TILE_VOXELS = 1_200_000
 TILES_AT_ONCE = CHUNKS_AT_ONCE = 3
-_POINTS_A_VOXEL = 12  # that take as much memory
-_CELL_BITS = 7  # points are put aside by squares of 128 voxels
 _MOST_SAMPLE = 500_000
 _MOST_PART_POINTS = 2_500_000
 _RECENTRING = 4096  # far tiles are moved by multiples of this, so that float32 still places their sites
@@ -51,27 +50,10 @@ class Member:
     fingerprint: str
 
 
-@dataclass(frozen=True)
-class _Run:
-    """One chunk's records. Those from `starts[i]` to `starts[i + 1]` lie in the square `cells[i]`.
-
-    Each position in `voxels_m` stands for as many voxels as the mosaic's stride, and each in `points_m` for points
-    that take as much memory.
-    """
-
-    member: int
-    first_row: int
-    slot: Slot
-    cells: Ints
-    starts: Ints
-    voxels_m: Floats
-    points_m: Floats
-
-
 class _Reading(NamedTuple):
     """The starts and stops of a run's records that may lie in some box."""
 
-    run: _Run
+    run: Run
     spans: Ints
 
     @property
@@ -87,7 +69,7 @@ class Mosaic:
         self.members: list[Member] = []
         self.chunk_starts = [0]
         self._classes, self._stride = classes, points // _MOST_SAMPLE + 1
-        self._runs: list[_Run] = []
+        self._runs: list[Run] = []
         self._samples: list[Array] = []
         self._own_members = 0
 
@@ -97,10 +79,13 @@ class Mosaic:
         runs, samples, ends, offer = [], [], [], dict[str, bool]()
         dense = DenseSample(stream.points)
 
-        def put_aside(numbered: tuple[Cloud, int]) -> tuple[Cloud, int, Array, _Run | None]:
+        def put_aside(numbered: tuple[Cloud, int]) -> tuple[Cloud, int, Array, Run | None]:
             chunk, first = numbered
-            records = self._records(chunk, near)
-            return chunk, first, records, self._put_aside(records, first_row + first) if len(records) else None
+            if not len(records := self._records(chunk, near)):
+                return chunk, first, records, None
+            member, voxel_m = len(self.members), self.sampling.voxel_size_m
+            run = Run.of(records, member, first_row + first, voxel_m, self._stride, self.scratch)
+            return chunk, first, records, run
 
         for chunk, first, records, run in overlapped(put_aside, stream.chunks(), CHUNKS_AT_ONCE):
             note_signals(offer, chunk, stream.points)
@@ -191,46 +176,24 @@ class Mosaic:
             return records
         return records.take(np.random.default_rng(seed).integers(len(records), size=-(-len(records) // self._stride)))
 
-    def _put_aside(self, records: Array, first_row: int) -> _Run:
-        x, y = (self._voxel_numbers(records["xyz"][:, axis]) for axis in range(2))
-        # Whole columns are sampled, since a sample of points cannot tell how many of them share a voxel.
-        chance = x * 0.754877666 + y * 0.569840291
-        sampled_m = records["xyz"][np.flatnonzero(chance - np.floor(chance) < 1 / self._stride)]
-        loads_m = sampled_m[self._one_a_voxel(sampled_m)], records["xyz"][:: _POINTS_A_VOXEL * self._stride].copy()
-
-        keys = x >> _CELL_BITS << 32 | (y >> _CELL_BITS) + (1 << 31)
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=keys[order[0]] - 1))
-        cells = (np.column_stack([x[order[starts]], y[order[starts]]]) >> _CELL_BITS).astype(np.int32)
-        slot = self.scratch.put(records.take(order))
-        return _Run(len(self.members), first_row, slot, cells, np.append(starts, len(keys)).astype(np.int32), *loads_m)
-
-    def _voxel_numbers(self, metres: Floats) -> Ints:
-        """Counted from 0 m, since the mosaic's origin is not known until all its points are."""
-        farthest = 1 << 30 + _CELL_BITS
-        voxels: Ints = np.floor(np.clip(metres / self.sampling.voxel_size_m, -farthest, farthest)).astype(np.int64)
-        return voxels
-
     def _near_own(self) -> Box:
         """In metres."""
         cells = np.vstack([run.cells for run in self._own_runs()] or [np.zeros((1, 2), int)])
-        cell_m = self.sampling.voxel_size_m * (1 << _CELL_BITS)
+        cell_m = self.sampling.voxel_size_m * CELL_VOXELS
         low, high = (cells.min(axis=0) * cell_m).tolist(), ((cells.max(axis=0) + 1) * cell_m).tolist()
         return Box((low[0], low[1]), (high[0], high[1])).grown(MARGIN_VOXELS * self.sampling.voxel_size_m)
 
-    def _own_runs(self) -> list[_Run]:
+    def _own_runs(self) -> list[Run]:
         return [run for run in self._runs if run.member < self._own_members]
 
     def _readings(self, box: Box) -> Iterator[_Reading]:
         ends = np.array([box.grown(1).low, box.grown(1).high])
-        low, high = self._voxel_numbers(ends * self.sampling.voxel_size_m + self._origin_m[:2]) >> _CELL_BITS
+        corners_m = ends * self.sampling.voxel_size_m + self._origin_m[:2]
         for run in self._runs:
-            wanted = ((run.cells >= low) & (run.cells <= high)).all(axis=1)
-            spans = run.starts[np.flatnonzero(np.diff(wanted, prepend=False, append=False))].reshape(-1, 2)
-            if len(spans):
+            if len(spans := run.spans(corners_m, self.sampling.voxel_size_m)):
                 yield _Reading(run, spans)
 
-    def _read(self, readings: Iterable[_Reading], box: Box) -> Iterator[tuple[_Run, Array, Floats]]:
+    def _read(self, readings: Iterable[_Reading], box: Box) -> Iterator[tuple[Run, Array, Floats]]:
         """The records in this box, with their positions in voxels. Few enough at a time to stay in the cache."""
         for run, spans in readings:
             every = self.scratch.gather(run.slot, spans.tolist())
@@ -255,12 +218,8 @@ class Mosaic:
             return np.empty((0, 2))
         voxels_m = np.vstack([run.voxels_m for run in runs])
         if len(runs) > 1:
-            voxels_m = voxels_m[self._one_a_voxel(voxels_m)]
+            voxels_m = one_a_voxel(voxels_m, self.sampling.voxel_size_m)
         return self.in_voxels(np.vstack([voxels_m, *(run.points_m for run in runs)]))[:, :2]
-
-    def _one_a_voxel(self, xyz_m: Floats) -> Ints:
-        x, y, z = self._voxel_numbers(xyz_m).T
-        return np.unique((x * 1_000_003 + y) * 1_000_003 + z, return_index=True)[1]
 
     @cached_property
     def _present(self) -> dict[int, Array]:
@@ -281,7 +240,7 @@ class Mosaic:
         else:
             brackets = np.quantile(sample, [0.49, 0.51], axis=0, method="inverted_cdf").T
 
-            def middles(run: _Run) -> list[Middle]:
+            def middles(run: Run) -> list[Middle]:
                 xyz_m = _without_missing(self.scratch.get(run.slot))["xyz"]
                 return [Middle.of(along, *bracket) for along, bracket in zip(xyz_m.T, brackets, strict=True)]
 
