@@ -1,5 +1,7 @@
 """The command line: arguments, progress bars and messages."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -30,6 +32,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or the exit would search every library's objects for garbage, several times
     show_log()
     try:
         # Typer's own globbing would take `tile[1].laz` for `tile1.laz`, and `tiles/clicks.csv` for a scan.
