@@ -30,7 +30,7 @@ def describe_heights(xyz: Floats) -> list[Floats]:
         _summarise(lows, tops, around, float(width), summary)
         heights = np.empty((len(xyz), len(HEIGHT_COLUMNS)), np.float32)
         _measure(xyz, column_of_point, lows, tops, summary, heights)
-        described.append(np.log(heights, out=heights))
+        described.append(heights)
     return described
 
 
@@ -71,7 +71,6 @@ def _summarise(part: Part, lows: Floats, tops: Floats, around: Ints, width: floa
 def _measure(
     part: Part, xyz: Floats, column_of_point: Ints, lows: Floats, tops: Floats, summary: Floats, heights: Floats
 ) -> None:
-    """Stores the exponential of each height's arcsinh, since numpy takes logarithms several times as fast."""
     for point in portion(part, len(xyz)):
         column, z = column_of_point[point], xyz[point, 2]
         low, own = lows[column], summary[column]
@@ -80,5 +79,5 @@ def _measure(
         heights[point, 2], heights[point, 3] = own[4] - z, tops[column] - low[2]
         for at in range(len(_FINENESS)):
             height = heights[point, at] * _FINENESS[at]
-            odds = abs(height) + np.sqrt(height * height + np.float32(1))
-            heights[point, at] = odds if height >= 0 else np.float32(1) / odds
+            size = abs(height)  # arcsinh, which the C library is several times slower at
+            heights[point, at] = np.copysign(np.log(size + np.sqrt(size * size + np.float32(1))), height)
