@@ -13,7 +13,6 @@ from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import check_probabilities
-from fewclick.geometry.scene import usable_points
 from fewclick.io.scans import read, read_fields
 
 CLASS_FIELDS = ("classification", "withheld", "fewclick_*")
@@ -45,16 +44,6 @@ def without(classes: Classes, excluded: Collection[str | int]) -> Classes:
     if not (kept := classes.select(at for at in range(len(classes)) if at not in dropped.values())):
         raise InputError("every class is excluded")
     return kept
-
-
-def point_labels(cloud: Cloud, codes: Ints, classes: Classes, wanted: Classes) -> Ints:
-    """Each point's place in `classes`; −1 if it is withheld, or if its code is not `wanted`."""
-    places = np.full(MOST_CODE + 2, -1, np.int16)
-    for at, code in enumerate(classes.codes):
-        places[code] = at if code in wanted.codes else -1
-    if codes.dtype != np.uint8:
-        codes = np.where((codes >= 0) & (codes <= MOST_CODE), codes, -1).astype(np.int64)
-    return np.where(usable_points(cloud, classes), places[codes], -1)
 
 
 def probability_codes(cloud: Cloud) -> list[int]:

@@ -16,7 +16,6 @@ from fewclick.api.classified import (
     stated_probabilities,
     without,
 )
-from fewclick.api.inventory import find_objects
 from fewclick.api.sources import Scans, Source, gather, scan_names
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
@@ -101,6 +100,8 @@ def evaluate_objects(
     An object's truth, and its class after, are those of most of its points. If its truth is outside `classes` it is
     not scored; if its truth is a class to `exclude`, it is wrong.
     """
+    from fewclick.api.inventory import find_objects  # scores of points need neither SciPy nor Numba
+
     sources, named = gather(predicted), classes or every_class()
     earlier, kept = sources if before is None else _counterparts(sources, before), without(named, exclude)
     parts = []

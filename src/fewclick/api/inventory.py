@@ -10,7 +10,6 @@ from fewclick.api.classified import (
     CLASS_FIELDS,
     classification,
     measured,
-    point_labels,
     probability_codes,
     stated_probabilities,
     without,
@@ -18,7 +17,7 @@ from fewclick.api.classified import (
 from fewclick.api.sources import Source
 from fewclick.core.arrays import Floats, Ints
 from fewclick.core.axes import Up
-from fewclick.core.classes import Classes, every_class
+from fewclick.core.classes import MOST_CODE, Classes, every_class
 from fewclick.core.cloud import Cloud
 from fewclick.core.errors import InputError
 from fewclick.core.prediction import Prediction
@@ -26,6 +25,7 @@ from fewclick.field.changes import own_coordinates
 from fewclick.field.graph import adjacency
 from fewclick.field.objects import Objects, cluster_objects, without_fragments
 from fewclick.field.scale import LEAST_POINTS, suitable_reach
+from fewclick.geometry.scene import usable_points
 from fewclick.io.tables import write_records
 
 ObjectRow = dict[str, str | float]
@@ -48,8 +48,8 @@ def find_objects(
 ) -> Objects:
     """DBSCAN within each class of the `prediction`, or else of the scan's own classification.
 
-    Only `classes` are clustered; without them, every code but 0 is. The radius follows the scan unless it is given.
-    Objects of fewer than `smallest` points are dropped.
+    Only `classes` are clustered; without them, every code but 0 and 255 is. The radius follows the scan unless it is
+    given. Objects of fewer than `smallest` points are dropped.
     """
     cloud = measured(scan, units, up, CLASS_FIELDS)
     if prediction is None:
@@ -60,13 +60,23 @@ def find_objects(
         raise InputError(f"{cloud.name}: has {len(cloud):,} points, but the prediction is for {len(prediction):,}")
     else:
         codes, named, classes = prediction.codes, classes or prediction.classes, prediction.classes
-    labels = point_labels(cloud, codes, classes, without(named, exclude))
+    labels = _point_labels(cloud, codes, classes, without(named, exclude))
     if prediction is not None:
         labels[prediction.voxel_of_point < 0] = -1
     objects = cluster_objects(cloud.in_metres(), labels, classes, radius_m, least_points)
     if smallest > 1:
         objects = without_fragments(objects, smallest)
     return replace(objects, probabilities=_mean_probabilities(cloud, prediction, objects))
+
+
+def _point_labels(cloud: Cloud, codes: Ints, classes: Classes, wanted: Classes) -> Ints:
+    """Each point's place in `classes`; −1 if it is withheld, or if its code is not `wanted`."""
+    places = np.full(MOST_CODE + 2, -1, np.int16)
+    for at, code in enumerate(classes.codes):
+        places[code] = at if code in wanted.codes else -1
+    if codes.dtype != np.uint8:
+        codes = np.where((codes >= 0) & (codes <= MOST_CODE), codes, -1).astype(np.int64)
+    return np.where(usable_points(cloud, classes), places[codes], -1)
 
 
 def _mean_probabilities(cloud: Cloud, prediction: Prediction | None, objects: Objects) -> Floats:

@@ -8,7 +8,7 @@ from functools import cache
 
 @cache
 def announce_compiling() -> None:
-    logging.getLogger("fewclick").info("Compiling kernels for this machine. Later runs will not have to.")
+    logging.getLogger("fewclick").info("Compiling kernels for this machine. Each is compiled only once.")
 
 
 class WorkClock:

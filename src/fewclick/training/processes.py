@@ -153,7 +153,10 @@ def serve() -> None:
         seat, work = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return
-    threading.Thread(target=_exit_with_leader, daemon=True).start()
+    # On Windows, a read that waits on stdin itself blocks the loading of libraries.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    threading.Thread(target=_exit_with_leader, args=[pipe], daemon=True).start()
     store = seat.store()
     store.set(f"ready {seat.rank.number}", "")
     try:
@@ -164,9 +167,9 @@ def serve() -> None:
     except InputError as error:
         print(f"Process {seat.rank.number}: {error}", file=sys.stderr, flush=True)
         os._exit(2)
-    _exit_with_leader()
+    _exit_with_leader(pipe)
 
 
-def _exit_with_leader() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_leader(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(0)
