@@ -14,7 +14,7 @@ from fewclick.core.progress import Progress
 
 _log = logging.getLogger("fewclick")
 _CONNECT_SECONDS = 10
-# A task uses all the worker's cores, and some of Numba's thread pools allow only one caller.
+# A task uses all the worker's cores, and its log must hold no other task's messages.
 _ONE_AT_A_TIME = threading.Lock()
 
 
