@@ -2,15 +2,18 @@
 
 python benchmarks/throughput.py predict TILE.laz [--points 10000000] [--forest FOREST.py] [--sweep SWEEP.laz]
 python benchmarks/throughput.py growth TILE.laz [--points 100000000] [--shuffled]
+python benchmarks/throughput.py threads SCAN.laz
 python benchmarks/throughput.py seams TILE.laz [--points 5000000]
 python benchmarks/throughput.py click TILE.laz [--points 1000000]
 python benchmarks/throughput.py suggest SWEEP.laz [--scans 500]
 """
 
 import argparse
+import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import laspy
 import numpy as np
@@ -18,6 +21,7 @@ from measuring import FEWCLICK, command, seconds
 from scenes import clicks_on, mosaic, write_clicks
 
 import fewclick
+from fewclick.core.overlap import core_count
 from fewclick.geometry.patches import build_patches
 from fewclick.inference import mosaic as tiling
 from fewclick.inference.boxes import Box
@@ -72,6 +76,20 @@ def growth(args, folder):
     print(f"ten times the points take {10 * times[1] / times[0]:.1f} times as long")
 
 
+def threads(args, folder):
+    model, clicks = trained(args.scan, folder), folder / "clicks.csv"
+    for name, *words in (
+        ("predict", model, args.scan, "--out"),
+        ("train", args.scan, "--labels", clicks, "--recipe", "quick", "--out"),
+    ):
+        took = []
+        for count in (1, core_count()):
+            limits = {f"{pool}_NUM_THREADS": str(count) for pool in ("NUMBA", "OMP", "MKL", "OPENBLAS", "RAYON")}
+            with patch.dict(os.environ, limits):
+                took.append(command(*FEWCLICK, name, *words, folder / f"{name}{len(took)}").seconds)
+        print(f"{name}: {took[0]:.1f} s on one thread, {took[1]:.1f} s on {count}: {took[0] / took[1]:.2f}x")
+
+
 def seams(args, folder):
     mosaic(args.scan, args.points or 5_000_000, folder / "big.laz")
     scan = fewclick.read(folder / "big.laz")
@@ -111,7 +129,7 @@ def suggest(args, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["predict", "growth", "seams", "click", "suggest"])
+    parser.add_argument("job", choices=["predict", "growth", "threads", "seams", "click", "suggest"])
     parser.add_argument("scan", type=Path)
     parser.add_argument("--points", type=int)
     parser.add_argument("--scans", type=int, default=500)
