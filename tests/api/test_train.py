@@ -5,8 +5,9 @@ import torch
 import fewclick
 from fewclick import InputError, Labels
 from fewclick.datasets.clicks import simulate_clicks
-from fewclick.datasets.village import VILLAGE_CLASSES
+from fewclick.datasets.village import VILLAGE_CLASSES, generate_village
 from fewclick.geometry.patches import build_patches
+from fewclick.geometry.scale import suitable_voxel_size
 from fewclick.inference.inputs import Inputs
 from fewclick.training import loop
 
@@ -25,6 +26,14 @@ def test_the_network_learns_from_its_teacher(small_model, village, other_village
     codes = np.array(small_model.classes.codes)[alone[patches.patch_of_site[scene.site_of_point]]]
     assert np.mean(codes == other_village.fields["classification"]) > 0.9
     assert accuracy(small_model, village) > 0.98
+
+
+def test_a_sparse_airborne_scan_gets_finer_voxels_than_its_gaps(accuracy):
+    sparse = generate_village(seed=3, size_m=150, points_per_m2=0.3)
+    clicks, gap_m = simulate_clicks(sparse, VILLAGE_CLASSES, 5), suitable_voxel_size(sparse.xyz)
+    derived, coarse = (fewclick.train(sparse, clicks, recipe="quick", voxel_size_m=size) for size in (None, gap_m))
+    assert 0.4 <= derived.sampling.voxel_size_m < gap_m / 3
+    assert 1 - accuracy(derived, sparse) < (1 - accuracy(coarse, sparse)) / 2
 
 
 def test_the_paper_recipe_learns_from_clicks_alone(village, village_clicks, accuracy, tmp_path):

@@ -30,7 +30,7 @@ _Sight = Callable[[Cloud, Mask, int], Sighting]
 
 @dataclass(frozen=True)
 class Looked:
-    """One scan. `size_m` is the voxel size that suits it, if that was measured."""
+    """One scan. If it was measured, `size_m` is that of voxels that touch, and `voxel_m` the one to learn at."""
 
     name: str
     points: int
@@ -38,6 +38,7 @@ class Looked:
     usable: bool
     signals: dict[str, bool]
     size_m: float | None
+    voxel_m: float | None
     units_in_doubt: bool
     sightings: list[Sighting]
 
@@ -110,12 +111,13 @@ def look_at(stream: Stream, classes: Classes, measure: bool = True, sight: _Sigh
         if measure or not chunk.units_stated:
             dense.add(chunk.in_metres() if usable.all() else chunk.in_metres().compress(usable, axis=0))
     in_doubt, size_m = dense.telling and not chunk.units_stated, dense.voxel_size()
-    return Looked(stream.name, stream.points, stream.fingerprint, any_usable, signals, size_m, in_doubt, sightings)
+    sizes_m = size_m, size_m and dense.shrunk_if_sparse(size_m)
+    return Looked(stream.name, stream.points, stream.fingerprint, any_usable, signals, *sizes_m, in_doubt, sightings)
 
 
 def _sampling(scans: list[Looked], clicked: set[int], voxel_size_m: float | None, without: Collection[str]) -> Sampling:
-    sizes_m = {at: scan.size_m for at, scan in enumerate(scans) if scan.size_m}
-    telling = [size_m for at, size_m in sizes_m.items() if scans[at].points >= ENOUGH_TO_JUDGE]
+    sizes_m = {at: scan.voxel_m for at, scan in enumerate(scans) if scan.voxel_m}
+    telling = [scan.size_m for scan in scans if scan.size_m and scan.points >= ENOUGH_TO_JUDGE]
     typical_m = np.median([sizes_m[at] for at in clicked & sizes_m.keys()] or [*sizes_m.values()] or 1)
     derived_m = two_digits(float(typical_m))
     signals = shared_signals([scan.signals for scan in scans if scan.usable])

@@ -11,7 +11,8 @@ from fewclick.geometry.knn import nearest_neighbours
 from fewclick.geometry.voxels import lowest_points, voxel_means, voxelise
 
 _SAMPLE = 20_000
-_MOST_VOXELS_HIGH = 128
+_LEAST_VOXELS_HIGH, _MOST_VOXELS_HIGH = 36, 128
+_FINE_ENOUGH_M, _MOST_SHRINKING = 0.4, 6
 _MOST_KEPT = 500_000
 _SQUARES = 1000
 ENOUGH_TO_JUDGE = 1000  # points, to tell a scan's units by
@@ -41,6 +42,15 @@ class DenseSample:
 
     def voxel_size(self) -> float | None:
         return suitable_voxel_size(np.concatenate(self._parts))
+
+    def shrunk_if_sparse(self, size_m: float) -> float:
+        """Voxels as wide as a sparse airborne scan's gaps would blur hedges and low roofs into the ground."""
+        if size_m <= _FINE_ENOUGH_M:
+            return size_m
+        xyz = np.concatenate(self._parts)
+        local = np.clip(xyz - np.median(xyz, axis=0), -1e6 * size_m, 1e6 * size_m)  # a stray point may be anywhere
+        tallest_m = _column_height(local, 8 * size_m, 0.98)
+        return min(size_m, max(tallest_m / _LEAST_VOXELS_HIGH, _FINE_ENOUGH_M, size_m / _MOST_SHRINKING))
 
     @property
     def telling(self) -> bool:
@@ -88,14 +98,14 @@ def suitable_voxel_size(xyz: Floats) -> float | None:
     distinct = voxel_means(voxelise(local, extent / 2**18), local)
     squared = nearest_neighbours(distinct, min(4, len(distinct) - 1))[1]
     size = float(np.sqrt(np.median(squared[:, -1])))
-    while _usual_height(distinct, 8 * size) > _MOST_VOXELS_HIGH * size:
+    while _column_height(distinct, 8 * size, 0.75) > _MOST_VOXELS_HIGH * size:
         size *= 1.25
         distinct = voxel_means(voxelise(distinct, size / 2), distinct)
     return size
 
 
-def _usual_height(xyz: Floats, width: float) -> float:
-    """The height of the columns that the points are in; a quarter of them are in taller ones."""
+def _column_height(xyz: Floats, width: float, share: float) -> float:
+    """This `share` of the points are in columns of this height or less."""
     grid, z = voxelise(xyz * [1, 1, 0], width), xyz[:, 2]
     heights = z[lowest_points(grid, -z)] - z[lowest_points(grid, z)]
-    return float(np.quantile(heights[grid.voxel_of_point], 0.75))
+    return float(np.quantile(heights[grid.voxel_of_point], share))

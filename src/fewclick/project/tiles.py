@@ -131,6 +131,6 @@ class TiledScan:
 def suitable_sampling(stream: Stream, classes: Classes) -> Sampling:
     """What training on this scan alone would choose."""
     scan = look_at(stream, classes)
-    if scan.size_m is None:
+    if scan.voxel_m is None:
         raise InputError(f"{stream.name}: has too few points to learn from")
-    return Sampling(two_digits(scan.size_m), shared_signals([scan.signals]))
+    return Sampling(two_digits(scan.voxel_m), shared_signals([scan.signals]))
