@@ -50,3 +50,10 @@ def test_trees_that_point_outside_are_refused(part):
     forest = grow(np.ones((2, 300), bool))
     with pytest.raises(InputError, match="damaged"):
         replace(forest, **{part: getattr(forest, part) + np.uint32(10_000)}).vote(FEATURES, 4)
+
+
+def test_rounding_noise_decides_nothing():
+    rng, classes = np.random.default_rng(0), np.arange(40) % 2
+    features = np.column_stack([1 + 1e-6 * classes, classes + rng.normal(0, 1, 40)]).astype(np.float32)
+    forest = grow_forest(features, classes, np.ones((20, 40), bool), rng)
+    assert set(forest.columns[np.isfinite(forest.thresholds)]) == {1}

@@ -35,7 +35,7 @@ def objects(
     up: UpAxis = "z",
 ) -> None:
     """List the objects in labelled scans: how many of each class, and where."""
-    from fewclick.api.classified import without
+    from fewclick.api.classified import CLASS_FIELDS, measured, without
     from fewclick.api.inventory import ObjectRow, object_ids, object_rows, reach_for, write_objects
     from fewclick.api.sources import scan_names
     from fewclick.core.classes import every_class
@@ -55,7 +55,7 @@ def objects(
     names, rows = scan_names([*paths]), list[ObjectRow]()
 
     def take_stock(at: int) -> None:
-        scan = fewclick.read(paths[at], units=units, up=up)
+        scan = fewclick.read(paths[at], units=units, up=up) if ids else measured(paths[at], units, up, CLASS_FIELDS)
         found = fewclick.find_objects(
             scan, classes=named, exclude=exclude or (), radius_m=radius, least_points=least_points, smallest=smallest
         )

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from fewclick.core.arrays import Floats
 from fewclick.core.errors import InputError
-from fewclick.geometry.scale import two_digits
+from fewclick.geometry.scale import DenseSample, two_digits
 from fewclick.geometry.voxels import voxel_means, voxelise
 
 ROOM_RADIUS_M, ROOM_REACH_M, LEAST_POINTS = 0.05, 1.0, 10
@@ -25,7 +25,9 @@ def suitable_radius(xyz_m: Floats, least_points: int = LEAST_POINTS) -> float:
     """
     if len(xyz_m) < 2:
         return ROOM_RADIUS_M
-    local = xyz_m - np.median(_sample(xyz_m), axis=0)
+    dense = DenseSample(len(xyz_m))
+    dense.add(xyz_m)
+    local = dense.xyz - np.median(_sample(xyz_m), axis=0)
     local.clip(-_FARTHEST_M, _FARTHEST_M, out=local)
     distinct = voxel_means(voxelise(local, ROOM_RADIUS_M / 5), local)
     rank = max(least_points, LEAST_POINTS)  # with fewer, a radius would not hold a surface together

@@ -40,14 +40,18 @@ class DenseSample:
             xyz = (chosen if len(chosen) or len(self) else xyz[:_SAMPLE])[: max(4 * _MOST_KEPT - len(self), 0)]
         self._parts.append(np.ascontiguousarray(xyz))
 
+    @property
+    def xyz(self) -> Floats:
+        return np.concatenate(self._parts)
+
     def voxel_size(self) -> float | None:
-        return suitable_voxel_size(np.concatenate(self._parts))
+        return suitable_voxel_size(self.xyz)
 
     def shrunk_if_sparse(self, size_m: float) -> float:
         """Voxels as wide as a sparse airborne scan's gaps would blur hedges and low roofs into the ground."""
         if size_m <= _FINE_ENOUGH_M:
             return size_m
-        xyz = np.concatenate(self._parts)
+        xyz = self.xyz
         local = np.clip(xyz - np.median(xyz, axis=0), -1e6 * size_m, 1e6 * size_m)  # a stray point may be anywhere
         tallest_m = _column_height(local, 8 * size_m, 0.98)
         return min(size_m, max(tallest_m / _LEAST_VOXELS_HIGH, _FINE_ENOUGH_M, size_m / _MOST_SHRINKING))

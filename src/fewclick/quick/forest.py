@@ -12,6 +12,7 @@ from fewclick.core.errors import InputError
 from fewclick.geometry.jit import Part, in_parts, inner, portion
 
 _ROWS_AT_ONCE = 32
+_ROUNDING_NOISE = 1e-5  # a cut within this would fall differently on another processor
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _best_split(by_column: Floats, classes: Ints, samples: Ints, totals: Ints) -
         for sample in samples:
             low, high = min(low, values[sample]), max(high, values[sample])
         threshold = np.float32(low + np.random.random() * (high - low))  # noqa: NPY002
-        if not threshold < high:
+        if not threshold < high or high - low < _ROUNDING_NOISE:
             continue
         left[:] = 0
         for sample in samples:
