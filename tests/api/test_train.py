@@ -32,7 +32,7 @@ def test_a_sparse_airborne_scan_gets_finer_voxels_than_its_gaps(accuracy):
     sparse = generate_village(seed=3, size_m=150, points_per_m2=0.3)
     clicks, gap_m = simulate_clicks(sparse, VILLAGE_CLASSES, 5), suitable_voxel_size(sparse.xyz)
     derived, coarse = (fewclick.train(sparse, clicks, recipe="quick", voxel_size_m=size) for size in (None, gap_m))
-    assert 0.4 <= derived.sampling.voxel_size_m < gap_m / 3
+    assert 0.5 <= derived.sampling.voxel_size_m < gap_m / 3
     assert 1 - accuracy(derived, sparse) < (1 - accuracy(coarse, sparse)) / 2
 
 

@@ -19,7 +19,8 @@ from fewclick.core.grid import Grid
 
 grid = Grid(np.zeros((1, 3), int), np.zeros(3, int))
 assert voxels.lowest_points(grid, np.array([2.0, 1, 3])).tolist() == [1]
-print(voxels.__file__, sum(voxels._lowest.stats.cache_hits.values()), voxels._lowest.stats.cache_path, sep="\\n")
+stats = voxels._find_lowest.stats
+print(voxels.__file__, sum(stats.cache_hits.values()), stats.cache_path, sep="\\n")
 """
 
 

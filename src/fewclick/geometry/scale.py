@@ -12,7 +12,7 @@ from fewclick.geometry.voxels import lowest_points, voxel_means, voxelise
 
 _SAMPLE = 20_000
 _LEAST_VOXELS_HIGH, _MOST_VOXELS_HIGH = 36, 128
-_FINE_ENOUGH_M, _MOST_SHRINKING = 0.4, 6
+_FINE_ENOUGH_M, _MOST_SHRINKING = 0.5, 6
 _MOST_KEPT = 500_000
 _SQUARES = 1000
 ENOUGH_TO_JUDGE = 1000  # points, to tell a scan's units by
