@@ -32,8 +32,8 @@ from fewclick.io.spill import Scratch, as_records
 from fewclick.io.streams import Stream
 
 MARGIN_VOXELS = 64
-TILE_VOXELS = 1_200_000
-TILES_AT_ONCE = CHUNKS_AT_ONCE = 3
+TILE_VOXELS = 850_000
+TILES_AT_ONCE, CHUNKS_AT_ONCE = 2, 3  # each tile takes most of a gigabyte
 _MOST_SAMPLE = 500_000
 _MOST_PART_POINTS = 2_500_000
 _RECENTRING = 4096  # far tiles are moved by multiples of this, so that float32 still places their sites
