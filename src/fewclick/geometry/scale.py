@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewclick.core.arrays import Floats
+from fewclick.core.arrays import Array, Floats, Mask
 from fewclick.core.axes import UNITS_M
 from fewclick.core.errors import InputError
 from fewclick.geometry.knn import nearest_neighbours
@@ -17,6 +17,12 @@ _MOST_KEPT = 500_000
 _SQUARES = 1000
 ENOUGH_TO_JUDGE = 1000  # points, to tell a scan's units by
 _LIKELY_UNITS_M = {name: UNITS_M[name] for name in ("m", "ft", "in", "cm", "mm", "km")} | {"deg": 1e5}
+
+
+def scattered(x: Array, y: Array, share: float) -> Mask:
+    """Chooses this `share` of the squares numbered x, y. A low-discrepancy sequence each way spreads them evenly."""
+    chance = x * 0.754877666 + y * 0.569840291
+    return np.asarray(chance - np.floor(chance) < share)
 
 
 class DenseSample:
@@ -34,9 +40,7 @@ class DenseSample:
             if not self._width:
                 sides = np.ptp(np.quantile(xyz[:: len(xyz) // _SAMPLE + 1, :2], [0.25, 0.75], axis=0), axis=0)
                 self._width = 2 * float(np.sqrt(sides.prod() / _SQUARES) or sides.max() / _SQUARES or 1)
-            # A low-discrepancy sequence in each direction spreads the chosen squares evenly.
-            chance = np.floor(xyz[:, 0] / self._width) * 0.754877666 + np.floor(xyz[:, 1] / self._width) * 0.569840291
-            chosen = xyz[chance - np.floor(chance) < self._share]
+            chosen = xyz[scattered(np.floor(xyz[:, 0] / self._width), np.floor(xyz[:, 1] / self._width), self._share)]
             xyz = (chosen if len(chosen) or len(self) else xyz[:_SAMPLE])[: max(4 * _MOST_KEPT - len(self), 0)]
         self._parts.append(np.ascontiguousarray(xyz))
 

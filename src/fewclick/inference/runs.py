@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewclick.core.arrays import Array, Floats, Ints
+from fewclick.geometry.scale import scattered
 from fewclick.io.spill import Scratch, Slot
 
 _CELL_BITS = 7
@@ -32,8 +33,7 @@ class Run:
         xyz_m = records["xyz"]
         x, y = (_voxel_numbers(xyz_m[:, axis], voxel_m) for axis in range(2))
         # Whole columns are sampled, since a sample of points cannot tell how many of them share a voxel.
-        chance = x * 0.754877666 + y * 0.569840291
-        voxels_m = one_a_voxel(xyz_m[np.flatnonzero(chance - np.floor(chance) < 1 / stride)], voxel_m)
+        voxels_m = one_a_voxel(xyz_m[np.flatnonzero(scattered(x, y, 1 / stride))], voxel_m)
         points_m = xyz_m[:: POINTS_A_VOXEL * stride].copy()
 
         x, y = x >> _CELL_BITS, y >> _CELL_BITS
